@@ -1,0 +1,1 @@
+//! Build-time discovery, validation and code generation for Foundry.

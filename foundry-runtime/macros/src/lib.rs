@@ -1,0 +1,1 @@
+//! Marker attributes for Foundry.

@@ -1,0 +1,1 @@
+//! Runs Foundry agents and workflows.
