@@ -1,0 +1,98 @@
+//! Joins the fragments of streamed tool calls.
+//!
+//! No single field says which call a fragment belongs to: servers leave out `index` and `id`, repeat
+//! them for different calls, and change them within one.
+
+use serde_json::Value;
+
+use crate::providers::calls::{arguments_text, is_json_object};
+use crate::providers::codec::{MAX_PARTS, merge, too_many_parts};
+use crate::providers::json::Lenient;
+use crate::{ChatError, ToolCall};
+
+pub(super) struct Draft {
+    pub(super) call: ToolCall,
+    /// Where Gemini puts its thought signature.
+    pub(super) extra_content: Value,
+    index: Option<u64>,
+}
+
+#[derive(Default)]
+pub(super) struct Drafts(pub(super) Vec<Draft>);
+
+impl Drafts {
+    /// Adds a fragment, or with `is_whole` a call that nothing continues.
+    pub(super) fn add(&mut self, mut fragment: Value, is_whole: bool) -> Result<(), ChatError> {
+        let mut function = fragment.take_field("function");
+        let arguments = arguments_text(function.take_field("arguments"));
+        let (id, name) = (fragment.text("id"), function.text("name"));
+        let index = fragment["index"].as_u64();
+        let continued = if is_whole {
+            None
+        } else {
+            self.continued(index, id, name, &arguments)
+        };
+        let position = match continued {
+            Some(position) => position,
+            None if id.is_empty() && name.is_empty() && arguments.is_empty() => return Ok(()),
+            None if self.0.len() == MAX_PARTS => return Err(too_many_parts()),
+            None => {
+                let call = ToolCall::new("", "", "");
+                self.0.push(Draft {
+                    call,
+                    extra_content: Value::Null,
+                    index,
+                });
+                self.0.len() - 1
+            }
+        };
+        let Draft {
+            call,
+            extra_content,
+            ..
+        } = &mut self.0[position];
+        if call.id.is_empty() {
+            call.id.push_str(id);
+        }
+        if call.name.is_empty() {
+            call.name.push_str(name);
+        }
+        call.arguments.push_str(&arguments);
+        if let Some(extra) = fragment["extra_content"].as_object() {
+            merge(extra_content, extra);
+        }
+        Ok(())
+    }
+
+    /// The position of the call that a fragment continues.
+    fn continued(&self, index: Option<u64>, id: &str, name: &str, more: &str) -> Option<usize> {
+        let at_index = |draft: &Draft| index.is_some() && draft.index == index;
+        let has_id = |draft: &Draft| !id.is_empty() && draft.call.id == id;
+        let find = |matches: &dyn Fn(&Draft) -> bool| self.0.iter().rposition(matches);
+        let last = self.0.len().checked_sub(1)?;
+        if name.is_empty() {
+            let known = find(&|draft| has_id(draft) && at_index(draft))
+                .or_else(|| find(&has_id))
+                .or_else(|| find(&at_index));
+            let call = &self.0[known.unwrap_or(last)].call;
+            // Either the arguments of a call whose name is yet to come, or a tail at a new index.
+            let starts_call = (known.is_none() && !id.is_empty() && index != self.0[last].index)
+                || (more.trim_start().starts_with('{') && is_finished(call));
+            return (!starts_call).then_some(known.unwrap_or(last));
+        }
+        let position = match index {
+            Some(_) => find(&at_index)?,
+            None => find(&has_id).unwrap_or(last),
+        };
+        let call = &self.0[position].call;
+        let is_other_id = !id.is_empty() && !call.id.is_empty() && call.id != id;
+        // Some servers repeat the name in every fragment.
+        let is_repeat =
+            call.name == name && !is_other_id && (more.is_empty() || !is_finished(call));
+        (call.name.is_empty() || is_repeat).then_some(position)
+    }
+}
+
+fn is_finished(call: &ToolCall) -> bool {
+    call.arguments.trim_end().ends_with('}') && is_json_object(&call.arguments)
+}
