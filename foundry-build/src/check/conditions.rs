@@ -1,0 +1,115 @@
+//! Termination conditions, and agents that no workflow has.
+
+use super::Checker;
+use crate::model::{Stop, Type, Workflow, WorkflowKind};
+use crate::rules::Code;
+use crate::suggest;
+
+impl Checker<'_> {
+    pub(super) fn conditions(&mut self) {
+        let model = self.model;
+        let mut workflows_of = vec![Vec::new(); model.types.len()];
+        for workflow in &model.workflows {
+            workflow
+                .all_members()
+                .for_each(|id| workflows_of[id].push(workflow));
+        }
+        // An agent may only look unused because the path to it is wrong.
+        let has_lost_edge = [Code::HandoffTarget, Code::HandoffSource, Code::EdgeTarget]
+            .iter()
+            .any(|code| self.has(*code));
+        for (ty, workflows) in model.types.iter().zip(&workflows_of) {
+            let stops = &ty.marks.stops;
+            if workflows.is_empty() && has_lost_edge {
+                continue;
+            }
+            if workflows.is_empty() && ty.agent.is_some() && stops.is_empty() {
+                let message = format!("agent `{}` is in no workflow", ty.ident.text);
+                let help = "nothing to do if it runs alone; otherwise add a handoff, a membership or an edge";
+                self.lint(
+                    Code::UnusedAgent,
+                    &ty.allowed,
+                    &ty.ident.place,
+                    message,
+                    help,
+                );
+            }
+            stops
+                .iter()
+                .for_each(|stop| self.condition(ty, stop, workflows));
+            let keyed = stops
+                .iter()
+                .map(|stop| ((stop.is_for_chats, stop.key), &stop.expression));
+            self.repeats(keyed, |_| "this termination condition".to_owned());
+        }
+    }
+
+    fn condition(&mut self, ty: &Type, stop: &Stop, workflows: &[&Workflow]) {
+        let (name, place) = (&ty.ident.text, &stop.expression.place);
+        let is_chat = |workflow: &Workflow| workflow.kind == WorkflowKind::GroupChat;
+        let candidates: Vec<_> = workflows
+            .iter()
+            .filter(|w| !stop.is_for_chats || is_chat(w))
+            .collect();
+        let (code, noun, help) = if stop.is_for_chats {
+            (
+                Code::CannotTakePart,
+                "group chat",
+                "add it to a chat, or use `#[workflow_run_termination_condition]`",
+            )
+        } else {
+            (
+                Code::IdleCondition,
+                "workflow",
+                "add it to a workflow, or remove the condition",
+            )
+        };
+        let mut stopped = workflows
+            .iter()
+            .filter(|workflow| stop.applies_to(workflow))
+            .peekable();
+        if candidates.is_empty() {
+            self.error(
+                code,
+                place,
+                format!("`{name}` has a termination condition, but is in no {noun}"),
+                help,
+            );
+        } else if let (None, Some(wanted)) = (stopped.peek(), &stop.workflow) {
+            let names: Vec<_> = candidates
+                .iter()
+                .map(|workflow| workflow.name.text.as_str())
+                .collect();
+            let help = suggest::nearest_or(
+                &wanted.text,
+                names.clone(),
+                format!("it is in `{}`", names.join("`, `")),
+            );
+            self.error(
+                code,
+                &wanted.place,
+                format!("`{name}` is in no {noun} named `{}`", wanted.text),
+                help,
+            );
+        } else if ty.agent.is_none() {
+            // Any other type has a finding for taking part at all.
+            if ty.is_step || !ty.marks.reducers.is_empty() {
+                let message = format!("`{name}` has a termination condition, but is not an agent");
+                self.error(
+                    Code::CannotTakePart,
+                    place,
+                    message,
+                    "move the condition to an agent of the workflow",
+                );
+            }
+        } else if let Some(chat) = stopped.find(|workflow| !stop.is_for_chats && is_chat(workflow))
+        {
+            let message = format!(
+                "`{name}` is in group chat `{}`, and uses the workflow-level condition",
+                chat.name.text
+            );
+            let help = "`#[agent_termination_condition]` ends its chats, and leaves its other workflows alone";
+            self.lint(Code::RunConditionInChat, &ty.allowed, place, message, help);
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! Whether a node's edges can work under its routing mode.
+
+use super::Checker;
+use crate::finding::Place;
+use crate::model::{Edge, Keyword as _, Routing, Type, Workflow};
+use crate::rules::Code;
+
+type Fault<'e> = (&'e Place, String, &'static str);
+
+impl Checker<'_> {
+    pub(super) fn routing(&mut self, graph: &Workflow, node: &Type) {
+        let edges: Vec<_> = node.edges_in(&graph.name.text).collect();
+        let mode = graph.routing(self.model, node);
+        if edges.len() > 1 && edges.iter().all(|edge| !edge.is_required) {
+            let message = format!(
+                "every edge from `{}` in graph `{}` is optional",
+                node.ident.text, graph.name.text
+            );
+            let help = "keep one edge required, so that the run fails when every branch does";
+            self.lint(
+                Code::AllOptional,
+                &node.allowed,
+                &node.ident.place,
+                message,
+                help,
+            );
+        }
+        // A mode or a condition that could not be read would make sound edges look wrong.
+        if self.is_partial {
+            return;
+        }
+        let mut faults: Vec<_> = edges.iter().filter_map(|edge| misfit(edge, mode)).collect();
+        if faults.is_empty() {
+            faults = conflicts(&edges, mode);
+        }
+        for (place, message, help) in faults {
+            self.error(Code::Routing, place, message, help);
+        }
+    }
+}
+
+/// An argument that the edge cannot have.
+fn misfit(edge: &Edge, mode: Routing) -> Option<Fault<'_>> {
+    Some(match (&edge.condition, &edge.when, &edge.otherwise) {
+        (Some(_), _, Some(otherwise)) | (_, Some(_), Some(otherwise)) => (
+            otherwise,
+            "an `otherwise` edge cannot have a `condition` or a `when`".to_owned(),
+            "remove one: `otherwise` is taken when no other edge is",
+        ),
+        (Some(condition), ..) if mode == Routing::LlmChoice => (
+            &condition.place,
+            "`condition` has no effect under `llm_choice`".to_owned(),
+            "describe the edge with `when = \"…\"`, or use another routing mode",
+        ),
+        (_, Some(when), _) if mode != Routing::LlmChoice => (
+            &when.place,
+            format!("`when` has no effect under `{}`", mode.word()),
+            "set `routing = llm_choice` on this node, or use `condition`",
+        ),
+        _ => return None,
+    })
+}
+
+/// The edges that others keep from ever working.
+fn conflicts<'e>(edges: &[&'e Edge], mode: Routing) -> Vec<Fault<'e>> {
+    let is_unconditional = |edge: &Edge| {
+        mode != Routing::LlmChoice && edge.condition.is_none() && edge.otherwise.is_none()
+    };
+    let always = edges.iter().position(|edge| is_unconditional(edge));
+    let fallback = edges.iter().find_map(|edge| edge.otherwise.as_ref());
+    let mut faults = Vec::new();
+    for (index, edge) in edges.iter().enumerate() {
+        let (name, place) = (&edge.target.written.text, &edge.target.written.place);
+        if let (Some(own), Some(first)) = (&edge.otherwise, fallback)
+            && own != first
+        {
+            faults.push((
+                own,
+                format!("a second `otherwise` edge; the first is at {first}"),
+                "keep one of them",
+            ));
+        } else if mode == Routing::ExclusiveChoice {
+            if is_unconditional(edge) && edges.len() > 1 {
+                let message = format!(
+                    "the edge to `{name}` always passes, so under `exclusive_choice` no other may"
+                );
+                faults.push((
+                    place,
+                    message,
+                    "give it a `condition`, or mark it `otherwise`",
+                ));
+            }
+        } else if let Some(always) = always
+            && (edge.otherwise.is_some() || mode == Routing::FirstMatching && index > always)
+        {
+            let winner = &edges[always].target.written;
+            let message = format!(
+                "the edge to `{name}` is never taken under `{}`: the edge to `{}` at {} always passes",
+                mode.word(),
+                winner.text,
+                winner.place,
+            );
+            faults.push((
+                place,
+                message,
+                "give that edge a `condition`, or make it the `otherwise` edge",
+            ));
+        }
+    }
+    faults
+}

@@ -1,0 +1,331 @@
+//! `AgentTopologyGraph.md`: what a reviewer needs to see of a package's wiring.
+
+use super::budget::{self, CHAT_TURNS, ROUNDS, TRANSFERS};
+use super::{Output, mermaid};
+use crate::model::{Agent, Function, FunctionKind, Model, Type, Workflow, WorkflowKind};
+use crate::report::Diagnostic;
+use std::collections::BTreeMap;
+
+pub(crate) fn render(output: &Output<'_>, diagnostics: &[Diagnostic]) -> String {
+    let mut page = Page {
+        text: String::new(),
+        depth: 1,
+    };
+    page.heading(&format!("Agent topology of {}", code(output.package)));
+    page.depth += 1;
+    let declaring: Vec<_> = output
+        .analyses
+        .iter()
+        .filter(|analysis| !analysis.variants[0].seen.is_empty())
+        .collect();
+    if declaring.is_empty() {
+        page.paragraph("The package declares no agents and no functions.");
+    }
+    if declaring
+        .iter()
+        .any(|analysis| !analysis.variants[0].model.workflows.is_empty())
+    {
+        page.paragraph(&format!(
+            "Agents are rounded, steps square and reducers hexagonal; a dotted edge is optional. The most model \
+             calls are for the default limits: {ROUNDS} rounds in a turn, {TRANSFERS} transfers, {CHAT_TURNS} \
+             turns in a chat. Retries and calls made by tools or middleware are not counted."
+        ));
+    }
+    for analysis in &declaring {
+        let is_one_of_several = declaring.len() > 1;
+        if is_one_of_several {
+            page.heading(&format!(
+                "Target {} ({})",
+                code(&analysis.target.name),
+                analysis.target.kind.name()
+            ));
+        }
+        page.depth += usize::from(is_one_of_several);
+        page.model(&analysis.variants[0].model);
+        page.depth -= usize::from(is_one_of_several);
+    }
+    let rows = diagnostics.iter().map(|finding| {
+        let place = code(&format!(
+            "{}:{}:{}",
+            finding.file, finding.line, finding.column
+        ));
+        [
+            finding.code.to_owned(),
+            finding.severity.to_string(),
+            place,
+            prose(&finding.message),
+            prose(&finding.help),
+        ]
+    });
+    page.table(
+        "Findings",
+        ["Code", "Level", "Place", "Finding", "Help"],
+        rows,
+    );
+    if diagnostics.is_empty() {
+        page.heading("Findings");
+        page.paragraph("None.");
+    }
+    page.text.pop();
+    page.text
+}
+
+struct Page {
+    text: String,
+    depth: usize,
+}
+
+impl Page {
+    fn paragraph(&mut self, text: &str) {
+        self.text.push_str(text);
+        self.text.push_str("\n\n");
+    }
+
+    fn heading(&mut self, title: &str) {
+        self.paragraph(&format!("{} {title}", "#".repeat(self.depth)));
+    }
+
+    /// Writes nothing for a table without rows.
+    fn table<const N: usize>(
+        &mut self,
+        title: &str,
+        columns: [&str; N],
+        rows: impl Iterator<Item = [String; N]>,
+    ) {
+        let rows: Vec<_> = rows.map(|row| format!("| {} |", row.join(" | "))).collect();
+        if rows.is_empty() {
+            return;
+        }
+        if !title.is_empty() {
+            self.heading(title);
+        }
+        self.paragraph(&format!(
+            "| {} |\n|{}\n{}",
+            columns.join(" | "),
+            "---|".repeat(N),
+            rows.join("\n")
+        ));
+    }
+
+    fn model(&mut self, model: &Model) {
+        let mut tools: Vec<String> = vec![String::new(); model.types.len()];
+        for (id, _, agent) in model.agents() {
+            tools[id] = describe_tools(model, agent);
+        }
+        model
+            .workflows
+            .iter()
+            .for_each(|workflow| self.workflow(model, workflow, &tools));
+        let agents = model.agents().map(|(id, ty, agent)| {
+            [
+                code(&ty.name.text),
+                plain(&ty.description),
+                tools[id].clone(),
+                settings(agent),
+            ]
+        });
+        self.table(
+            "Agents",
+            ["Agent", "Description", "Tools", "Settings"],
+            agents,
+        );
+
+        let functions = model.functions_of(FunctionKind::Agent).map(|function| {
+            let groups = function.groups.iter().map(|group| code(&group.text));
+            let approval = if function.requires_approval {
+                "required"
+            } else {
+                ""
+            };
+            [
+                signature(function),
+                plain(&function.description),
+                list(groups),
+                approval.to_owned(),
+            ]
+        });
+        self.table(
+            "Functions",
+            ["Function", "Description", "Groups", "Approval"],
+            functions,
+        );
+
+        let mut plugins: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        model
+            .functions_of(FunctionKind::Kernel)
+            .for_each(|f| plugins.entry(&f.plugin).or_default().push(f));
+        let plugins = plugins.into_iter().map(|(plugin, functions)| {
+            let instance = if functions.iter().any(|function| function.takes_self) {
+                "provided, or its default"
+            } else {
+                "none"
+            };
+            [
+                code(plugin),
+                list(functions.into_iter().map(signature)),
+                instance.to_owned(),
+            ]
+        });
+        self.table(
+            "Kernel plugins",
+            ["Plugin", "Functions", "Instance"],
+            plugins,
+        );
+    }
+
+    fn workflow(&mut self, model: &Model, workflow: &Workflow, tools: &[String]) {
+        let (title, end) = match workflow.kind {
+            WorkflowKind::Handoff => ("Handoff from", "a reply without a handoff".to_owned()),
+            WorkflowKind::GroupChat => ("Group chat", format!("the last of {CHAT_TURNS} turns")),
+            WorkflowKind::Sequence => ("Sequence", "the last member's output".to_owned()),
+            WorkflowKind::Graph => ("Graph", "the output of every leaf that runs".to_owned()),
+        };
+        self.heading(&format!("{title} {}", code(&workflow.name.text)));
+        self.paragraph(&format!(
+            "```mermaid\n{}```",
+            mermaid::diagram(model, workflow)
+        ));
+        let stops = workflow.stops(model).map(|(ty, stop)| {
+            format!(
+                "; or on {}, declared by {}",
+                code(&stop.expression.text),
+                code(&ty.name.text)
+            )
+        });
+        self.paragraph(&format!(
+            "- Method: `create_{}_workflow()`\n- Stops on {end}{}\n- Most model calls in one run: {}",
+            workflow.stem,
+            stops.collect::<String>(),
+            budget::max_model_calls(model, workflow),
+        ));
+        let members = workflow.members.iter().map(|id| {
+            let ty = &model.types[*id];
+            [code(&ty.name.text), role(ty).to_owned(), tools[*id].clone()]
+        });
+        self.table("", ["Member", "Kind", "Tools"], members);
+    }
+}
+
+pub(super) fn role(ty: &Type) -> &'static str {
+    match &ty.agent {
+        Some(_) => "agent",
+        None if ty.is_step => "step",
+        None if !ty.marks.reducers.is_empty() => "reducer",
+        None => "none",
+    }
+}
+
+fn describe_tools(model: &Model, agent: &Agent) -> String {
+    let Some(scope) = &agent.scope else {
+        return "every registered function".to_owned();
+    };
+    let own = scope
+        .tools
+        .iter()
+        .map(|id| &model.functions[*id])
+        .map(|function| {
+            format!(
+                "{}{}",
+                code(&function.name.text),
+                if function.requires_approval {
+                    " (approval)"
+                } else {
+                    ""
+                }
+            )
+        });
+    let types = scope
+        .types
+        .iter()
+        .filter(|ty| ty.is_foreign())
+        .map(|ty| format!("all of {}", code(&ty.written.text)));
+    let functions = scope
+        .functions
+        .iter()
+        .filter(|f| f.is_foreign())
+        .map(|f| code(&f.written.text));
+    let external = scope
+        .external
+        .iter()
+        .map(|set| format!("the external set {}", code(&set.text)));
+    let all = list(own.chain(types).chain(functions).chain(external));
+    if all.is_empty() {
+        "none".to_owned()
+    } else {
+        all
+    }
+}
+
+fn settings(agent: &Agent) -> String {
+    let tokens = agent.max_output_tokens.map(|tokens| tokens.to_string());
+    let all = [
+        ("output", &agent.output),
+        ("client", &agent.client),
+        ("temperature", &agent.temperature),
+        ("max output tokens", &tokens),
+    ];
+    list(
+        all.into_iter()
+            .filter_map(|(name, value)| Some(format!("{name} {}", code(value.as_ref()?)))),
+    )
+}
+
+fn signature(function: &Function) -> String {
+    let parameters = function
+        .parameters()
+        .map(|parameter| match &parameter.default {
+            Some(default) => format!("{} = {default}", parameter.name.text),
+            None => parameter.name.text.clone(),
+        });
+    code(&format!("{}({})", function.name.text, list(parameters)))
+}
+
+fn list(items: impl Iterator<Item = String>) -> String {
+    items.collect::<Vec<_>>().join(", ")
+}
+
+/// `text` as a code span, or as escaped text if it could break out of one.
+pub(super) fn code(text: &str) -> String {
+    let mut rest = text.as_bytes();
+    while let [
+        b' '..=b'[' | b']'..=b'_' | b'a'..=b'{' | b'}' | b'~' | 0x80..,
+        tail @ ..,
+    ] = rest
+    {
+        rest = tail;
+    }
+    if rest.is_empty() && !text.is_empty() {
+        format!("`{text}`")
+    } else {
+        plain(text)
+    }
+}
+
+/// `text` on one line, with nothing in it read as Markdown or HTML.
+fn plain(text: &str) -> String {
+    let mut escaped = String::with_capacity(text.len());
+    for character in text.chars() {
+        if matches!(
+            character,
+            '\\' | '`' | '*' | '_' | '[' | ']' | '<' | '>' | '|' | '&' | '~' | '$' | '#'
+        ) {
+            escaped.push('\\');
+        }
+        escaped.push(if character < ' ' { ' ' } else { character });
+    }
+    escaped
+}
+
+/// A finding's text, in which backticks mark code.
+fn prose(text: &str) -> String {
+    text.split('`')
+        .enumerate()
+        .map(|(index, part)| {
+            if index % 2 == 1 {
+                code(part)
+            } else {
+                plain(part)
+            }
+        })
+        .collect()
+}

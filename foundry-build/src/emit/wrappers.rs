@@ -1,0 +1,124 @@
+//! The `functions` module: a declaration and a wrapper for each function.
+//!
+//! No parameter's type is ever named. Each parameter gets a `Slot`, whose type rustc infers from a
+//! call that is never made.
+
+use super::code::{option, path};
+use crate::model::{Function, FunctionKind, Input, Model};
+use crate::scan::outline::Passing;
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote};
+use std::collections::BTreeSet;
+
+pub(super) fn module(model: &Model) -> TokenStream {
+    let (mut declarations, mut wrappers) = (Vec::new(), Vec::new());
+    for (index, function) in model.functions.iter().enumerate() {
+        let Some(callee) = function.path.as_deref().map(path) else {
+            continue;
+        };
+        let owner = function
+            .owner
+            .and_then(|id| model.types[id].path.as_deref())
+            .map(path);
+        let instance = owner.as_ref().filter(|_| function.takes_self);
+        let make = format_ident!(
+            "{}_{index}",
+            function.ident.text.to_lowercase().trim_end_matches('_')
+        );
+        let body = wrapper(function, &callee, instance);
+        wrappers
+            .push(quote!(fn #make(instances: &mut private::Instances) -> private::Made { #body }));
+
+        let (name, plugin) = (&function.name.text, &function.plugin);
+        let kind = match (function.kind, instance) {
+            (FunctionKind::Agent, _) => quote!(Agent),
+            (FunctionKind::Kernel, None) => {
+                quote!(Kernel { plugin: #plugin, needs_instance: false })
+            }
+            (FunctionKind::Kernel, Some(ty)) => {
+                quote!(Kernel { plugin: #plugin, needs_instance: private::default_of!(#ty).is_none() })
+            }
+        };
+        let owner = option(owner.map(|owner| quote!(private::TypeKey::of::<#owner>())));
+        let groups: BTreeSet<_> = function.groups.iter().map(|group| &group.text).collect();
+        declarations.push(quote! {
+            all.push(private::FunctionDecl {
+                key: private::TypeKey::of_function(#callee),
+                name: #name,
+                kind: private::FunctionKind::#kind,
+                owner: #owner,
+                groups: &[#(#groups),*],
+                make: #make,
+            });
+        });
+    }
+    quote! {
+        pub(super) fn all() -> Vec<private::FunctionDecl> {
+            let mut all = Vec::new();
+            #(#declarations)*
+            all
+        }
+        #(#wrappers)*
+    }
+}
+
+fn wrapper(
+    function: &Function,
+    callee: &TokenStream,
+    instance: Option<&TokenStream>,
+) -> TokenStream {
+    let (mut slots, mut names, mut witnesses, mut values) =
+        (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let this = match instance {
+        Some(ty) => {
+            witnesses.push(quote!(private::witness()));
+            values.push(quote!(this));
+            quote!(instances.get(private::default_of!(#ty))?)
+        }
+        None => quote!(private::no_instance()),
+    };
+    for input in &function.inputs {
+        let Input::Model(parameter) = input else {
+            witnesses.push(quote!(private::witness()));
+            values.push(quote!(context));
+            continue;
+        };
+        let slot = format_ident!("p{}", names.len());
+        let (name, description) = (&parameter.name.text, &parameter.description);
+        let default = parameter.default.iter();
+        slots.push(quote!(let #slot = private::Slot::new(#name, #description) #(.or(#default))*;));
+        let (witness, value) = match parameter.passing {
+            Passing::Owned => (quote!(#slot.owned()), quote!(#slot.take(json)?)),
+            Passing::Borrowed => (quote!(#slot.borrowed()), quote!(&*#slot.take(json)?)),
+            Passing::OptionalBorrow => (
+                quote!(#slot.optional()),
+                quote!(#slot.take(json)?.as_deref()),
+            ),
+        };
+        witnesses.push(witness);
+        values.push(value);
+        names.push(slot);
+    }
+    let call = quote!(#callee(#(#values),*));
+    let (adapter, call) = match (function.is_async, function.is_blocking) {
+        (true, false) => (
+            quote!(asynchronous),
+            quote!(Box::pin(async move { private::outcome!(#call.await) })),
+        ),
+        (true, true) => (
+            quote!(blocking),
+            quote!(private::outcome!(private::block_on(#call))),
+        ),
+        (false, true) => (quote!(blocking), quote!(private::outcome!(#call))),
+        (false, false) => (quote!(immediate), quote!(private::outcome!(#call))),
+    };
+    let (name, description) = (&function.name.text, &function.description);
+    let approval = function.requires_approval.then(|| quote!(.with_approval()));
+    let infer = (!names.is_empty()).then(|| quote!(let _ = || drop(#callee(#(#witnesses),*));));
+    quote! {
+        #(#slots)*
+        #infer
+        let signature = private::Signature::new(#name, #description, &[#(&#names),*]) #approval;
+        signature.#adapter(#this, move |this, json, context| #call)
+    }
+}

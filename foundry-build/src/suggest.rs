@@ -1,0 +1,50 @@
+//! The nearest real name to a misspelt one.
+
+/// Longer names are not typed by hand, and comparing them is quadratic.
+const MAX_LENGTH: usize = 128;
+
+pub(crate) fn nearest<'a>(name: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let fold = |text: &str| text.to_lowercase().chars().collect::<Vec<_>>();
+    let wanted = fold(name);
+    let most = (wanted.len() / 3).max(1);
+    let is_near =
+        |other: &Vec<char>| other.len() <= MAX_LENGTH && other.len().abs_diff(wanted.len()) <= most;
+    let scored = names
+        .into_iter()
+        .filter(|other| *other != name)
+        .filter_map(|other| {
+            let distance = distance(&wanted, &Some(fold(other)).filter(is_near)?);
+            (distance <= most).then_some((distance, other))
+        });
+    scored.min().map(|(_, other)| other)
+}
+
+/// Help that names the nearest of `names`, or else says `otherwise`.
+pub(crate) fn nearest_or<'a>(
+    name: &str,
+    names: impl IntoIterator<Item = &'a str>,
+    otherwise: impl Into<String>,
+) -> String {
+    nearest(name, names).map_or_else(
+        || otherwise.into(),
+        |near| format!("did you mean `{near}`?"),
+    )
+}
+
+/// Edit distance, in which swapping two neighbours is one edit.
+fn distance(a: &[char], b: &[char]) -> usize {
+    let mut rows = vec![(0..=b.len()).collect::<Vec<_>>()];
+    for i in 0..a.len() {
+        let mut row = vec![i + 1];
+        for j in 0..b.len() {
+            let mut best =
+                (rows[i][j] + usize::from(a[i] != b[j])).min(rows[i][j + 1].min(row[j]) + 1);
+            if i > 0 && j > 0 && a[i] == b[j - 1] && a[i - 1] == b[j] {
+                best = best.min(rows[i - 1][j - 1] + 1);
+            }
+            row.push(best);
+        }
+        rows.push(row);
+    }
+    rows[a.len()][b.len()]
+}
