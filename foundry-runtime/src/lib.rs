@@ -1,1 +1,73 @@
-//! Runs Foundry agents and workflows.
+//! Runs Foundry agents and workflows against real models.
+//!
+//! Annotate functions and structs, call `foundry_build::generate()` in `build.rs`, and hand the
+//! generated registry to [`Foundry::builder`]. What is only known at run time has the same power:
+//! see [`FunctionTool`], [`AgentOptions`] and [`Workflow`].
+//!
+//! ```
+//! use foundry_runtime::testing::ScriptedClient;
+//! use foundry_runtime::{AgentOptions, Foundry, Registry};
+//!
+//! # #[tokio::main] async fn main() -> Result<(), foundry_runtime::Error> {
+//! let client = ScriptedClient::new().script("greeter", ["Hello."]);
+//! let foundry = Foundry::builder(Registry::default()).chat_client(client).build()?;
+//! let greeter = foundry.create_agent(AgentOptions::new("greeter").instructions("Be brief."))?;
+//! assert_eq!(greeter.run("Hi").await?.text(), "Hello.");
+//! # Ok(()) }
+//! ```
+//!
+//! The runtime has five seams: [`ChatClient`], [`Tool`], [`middleware`], [`topology`] and [`store`].
+
+mod agent;
+mod chat;
+mod error;
+mod foundry;
+mod message;
+pub mod middleware;
+mod names;
+mod output;
+mod panics;
+pub mod prelude;
+mod problem;
+#[cfg(feature = "__http")]
+pub mod providers;
+mod run;
+mod session;
+pub mod store;
+mod sync;
+mod termination;
+pub mod testing;
+mod tool;
+pub mod topology;
+mod workflow;
+
+#[doc(hidden)]
+#[path = "private/mod.rs"]
+pub mod __private;
+
+pub use agent::{Agent, AgentOptions, DeclaredAgent};
+pub use chat::{
+    ChatClient, ChatError, ChatErrorKind, ChatRequest, ChatResponse, ClientInfo, Delta, DeltaSink,
+    FinishReason, OutputSchema, ToolChoice, Usage, WebSearch,
+};
+pub use error::{Error, ErrorKind};
+pub use foundry::{Foundry, FoundryBuilder, Plugin, Registry, Toolbox};
+pub use message::{Citation, Image, Message, Part, ProviderData, Role, ToolCall, ToolResult};
+pub use problem::Problem;
+pub use run::{
+    Branch, Event, EventKind, ExternalRun, GraphPosition, Input, Progress, Run, RunResult,
+    RunStream, Runner, Stage, StageEdge, StageStatus, StopReason, ToolFailure, Turn,
+};
+pub use session::{
+    ApprovalAnswer, ApprovalRequest, Checkpoint, CheckpointKind, Remember, Session, Sessions,
+};
+pub use termination::{
+    AgentResponse, KeywordTerminationCondition, RegexTerminationCondition, TerminationCondition,
+    ToolCallTerminationCondition,
+};
+pub use tokio_util::sync::CancellationToken;
+pub use tool::{FunctionTool, Tool, ToolContext, ToolError, ToolSpec};
+pub use workflow::{Edge, GraphBuilder, HandoffBuilder, Inputs, Node, Reducer, Step, Workflow};
+
+/// What the methods of the seams return. Write one as `Box::pin(async move { … })`.
+pub type BoxFuture<'a, T> = std::pin::Pin<Box<dyn Future<Output = T> + Send + 'a>>;

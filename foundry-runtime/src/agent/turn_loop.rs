@@ -1,0 +1,304 @@
+//! The agent loop. Each step is chosen from the recorded state, so a resume needs no code of its own.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use super::handoff::take_handoff;
+use super::{Agent, Definition, check_tool_names, tool_round};
+use crate::middleware::{Flow, ModelCall, NextModelCall, RunSetup, TurnEnd};
+use crate::session::record::{Change, HistoryEdit};
+use crate::session::task_state::Phase;
+use crate::session::view::is_paired;
+use crate::{
+    AgentResponse, BoxFuture, ChatRequest, Error, ErrorKind, Message, Part, Role, StopReason,
+    ToolSpec, Turn,
+};
+
+const MAX_FAILING_ROUNDS: u32 = 3;
+
+/// What the topology adds to an agent's turn.
+pub(crate) struct Place<'a> {
+    pub(crate) briefing: Vec<Message>,
+    pub(crate) handoffs: &'a [Arc<ToolSpec>],
+    pub(crate) share_tool_results: bool,
+}
+
+#[derive(Debug)]
+pub(crate) enum Ending {
+    Answered,
+    Stopped(StopReason),
+    Paused,
+}
+
+pub(crate) async fn take_turn(
+    agent: &Agent,
+    turn: &Turn,
+    place: &Place<'_>,
+) -> Result<Ending, Error> {
+    let agent = agent.definition();
+    let mut run: BoxFuture<'_, _> = Box::pin(async move {
+        loop {
+            let setup = prepare(agent, turn, place).await?;
+            if let Some(ending) = (Iteration {
+                agent,
+                turn,
+                place,
+                setup,
+            })
+            .run()
+            .await?
+            {
+                return Ok(TurnEnd(ending));
+            }
+        }
+    });
+    for middleware in agent.middleware.iter().rev() {
+        run = middleware.around_run(turn, run);
+    }
+    Ok(run.await?.0)
+}
+
+async fn prepare(agent: &Definition, turn: &Turn, place: &Place<'_>) -> Result<RunSetup, Error> {
+    let (history, through) = {
+        let state = turn.session().journal().state();
+        let through = state.transcript.len();
+        (
+            state.view(&agent.name, place.share_tool_results, through),
+            through,
+        )
+    };
+    let mut setup = RunSetup {
+        instructions: agent.instructions.clone(),
+        notices: Vec::new(),
+        web_search: false,
+        tools: agent.tools.clone(),
+        history,
+        replaced: None,
+        resumed: turn.round() > 0,
+    };
+    for middleware in agent.middleware.iter() {
+        middleware.before_run(turn, &mut setup).await?;
+    }
+    let own = setup.tools.iter().map(|offered| &offered.spec);
+    check_tool_names(&agent.name, own.chain(place.handoffs).map(|spec| &**spec))?;
+    if let Some(stored) = setup
+        .replaced
+        .take()
+        .filter(|stored| *stored != setup.history)
+    {
+        turn.edit_history(HistoryEdit::between(&stored, &setup.history, through));
+    }
+    Ok(setup)
+}
+
+struct Iteration<'a> {
+    agent: &'a Definition,
+    turn: &'a Turn,
+    place: &'a Place<'a>,
+    setup: RunSetup,
+}
+
+impl Iteration<'_> {
+    /// Returns no ending when middleware has started another iteration.
+    async fn run(&self) -> Result<Option<Ending>, Error> {
+        let turn = self.turn;
+        loop {
+            let (phase, hands_off) =
+                turn.with_task(|task| (task.phase.clone(), task.handoff.is_some()));
+            let flow = match phase {
+                Phase::CallModel => {
+                    self.call_model().await?;
+                    continue;
+                }
+                Phase::RunTools(batch) => {
+                    let round = tool_round::run(self.agent, turn, &self.setup.tools, batch);
+                    if Box::pin(round).await?.is_paused() {
+                        return Ok(Some(Ending::Paused));
+                    }
+                    continue;
+                }
+                Phase::ToolsDone | Phase::Answered if hands_off => {
+                    self.drain().await?;
+                    return Ok(Some(Ending::Answered));
+                }
+                Phase::ToolsDone => match self.consult(false).await? {
+                    Flow::Proceed => {
+                        self.call_model().await?;
+                        continue;
+                    }
+                    flow => flow,
+                },
+                Phase::Answered => {
+                    if self.drain().await? || self.ask_for_repair().await? {
+                        continue;
+                    }
+                    self.consult(true).await?
+                }
+            };
+            let change = match flow {
+                Flow::Proceed => return Ok(Some(Ending::Answered)),
+                Flow::Finish(reason) => return Ok(Some(Ending::Stopped(reason))),
+                Flow::Continue(messages) | Flow::Restart(messages) if !is_paired(&messages) => {
+                    return Err(ErrorKind::UnpairedToolCall.into());
+                }
+                Flow::Continue(messages) => Change::Continued(messages),
+                Flow::Restart(messages) => Change::Restarted(messages),
+            };
+            turn.commit(change).await?;
+            return Ok(None);
+        }
+    }
+
+    async fn consult(&self, answered: bool) -> Result<Flow, Error> {
+        let (text, messages) = self
+            .turn
+            .with_task(|task| (task.text(), task.messages.clone()));
+        let (author, history) = (&self.agent.name, &self.setup.history);
+        let response = AgentResponse {
+            author,
+            text: &text,
+            messages: &messages,
+            history,
+        };
+        for middleware in self.agent.middleware.iter().rev() {
+            let flow = match answered {
+                true => middleware.after_run(self.turn, response).await?,
+                false => middleware.after_tools(self.turn, response).await?,
+            };
+            if flow != Flow::Proceed {
+                return Ok(flow);
+            }
+        }
+        Ok(Flow::Proceed)
+    }
+
+    /// Takes in the injected messages, and says whether there were any.
+    async fn drain(&self) -> Result<bool, Error> {
+        let waiting = self.turn.has_waiting_messages();
+        if waiting {
+            self.turn.commit(Change::Drained).await?;
+        }
+        Ok(waiting)
+    }
+
+    /// Checks a typed answer, and says whether the model has been asked to repair it.
+    async fn ask_for_repair(&self) -> Result<bool, Error> {
+        let Some(output) = &self.agent.output else {
+            return Ok(false);
+        };
+        let (text, repaired) = self.turn.with_task(|task| (task.text(), task.repaired));
+        let Err(cause) = (output.check)(&text) else {
+            return Ok(false);
+        };
+        if repaired {
+            return Err(ErrorKind::Output {
+                name: self.agent.name.clone(),
+                cause,
+            }
+            .into());
+        }
+        let request = format!(
+            "That reply is not valid: {cause}. Reply again with only JSON of this schema: {}",
+            output.schema.schema
+        );
+        self.turn
+            .commit(Change::Repair(Message::user(request)))
+            .await?;
+        Ok(true)
+    }
+
+    fn check_limits(&self) -> Result<(), ErrorKind> {
+        let agent = || self.agent.name.clone();
+        self.turn.with_task(|task| {
+            if task.failing_rounds >= MAX_FAILING_ROUNDS {
+                let cause = task.tool_failures.last().map(|last| last.cause.clone());
+                let (limit, cause) = (MAX_FAILING_ROUNDS, cause.unwrap_or_default());
+                return Err(ErrorKind::FailingRounds {
+                    agent: agent(),
+                    limit,
+                    cause,
+                });
+            }
+            if task.rounds >= self.agent.max_rounds.saturating_add(task.repaired.into()) {
+                return Err(ErrorKind::RoundLimit {
+                    agent: agent(),
+                    limit: self.agent.max_rounds,
+                });
+            }
+            Ok(())
+        })
+    }
+
+    async fn call_model(&self) -> Result<(), Error> {
+        self.check_limits()?;
+        self.drain().await?;
+        let streamed = AtomicBool::new(false);
+        let streamed = self.turn.scope().events.as_ref().map(|_| &streamed);
+        let next = NextModelCall {
+            turn: self.turn,
+            rest: &self.agent.middleware,
+            streamed,
+        };
+        let response = next.run(self.model_call()).await?;
+        let parts = response
+            .message
+            .parts
+            .into_iter()
+            .filter(|part| match part {
+                Part::ToolResult(_) => false,
+                Part::Text(text) => !text.is_empty(),
+                _ => true,
+            });
+        let mut message = Message::new(Role::Assistant, parts).with_author(&self.agent.name);
+        let handoff = take_handoff(&mut message, self.place.handoffs);
+        let finish_reason = response.finish_reason;
+        self.turn
+            .commit(Change::Replied {
+                message,
+                finish_reason,
+                handoff,
+            })
+            .await
+    }
+
+    fn model_call(&self) -> ModelCall {
+        let (agent, setup) = (self.agent, &self.setup);
+        let mut messages = setup.history.clone();
+        let turn_input = messages
+            .iter()
+            .rposition(|m| m.role == Role::User && m.author.is_none());
+        let notices_at = turn_input.unwrap_or(messages.len());
+        messages.splice(notices_at..notices_at, setup.notices.iter().cloned());
+        messages.extend(self.place.briefing.iter().cloned());
+        // A model that is sent its own words last takes them for the start of its reply.
+        if messages
+            .last()
+            .is_some_and(|last| last.role == Role::Assistant)
+        {
+            messages.push(Message::user("Continue."));
+        }
+        self.turn
+            .with_task(|task| messages.extend(task.context().cloned()));
+        let own = setup.tools.iter().map(|offered| &offered.spec);
+        let request = ChatRequest {
+            agent: agent.name.clone(),
+            instructions: setup.instructions.clone(),
+            messages,
+            tools: own.chain(self.place.handoffs).cloned().collect(),
+            output: agent
+                .output
+                .as_ref()
+                .map(|output| Arc::clone(&output.schema)),
+            temperature: agent.temperature,
+            max_output_tokens: agent.max_output_tokens,
+            web_search: setup.web_search,
+            ..ChatRequest::default()
+        };
+        let turn_input = turn_input.map(|index| index + setup.notices.len());
+        ModelCall {
+            client: Arc::clone(&agent.client),
+            request,
+            turn_input,
+        }
+    }
+}

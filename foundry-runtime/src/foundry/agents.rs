@@ -1,0 +1,167 @@
+//! From an agent's options to the agent: its client, its tool scope and its middleware.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use super::Toolbox;
+use crate::__private::FunctionDecl;
+use crate::agent::{Definition, ToolSource, check_tool_names};
+use crate::middleware::Stack;
+use crate::problem::Problems;
+use crate::tool::OfferedTool;
+use crate::{Agent, AgentOptions, ChatClient, Problem, Tool, names};
+
+const MAX_ROUNDS: u32 = 40;
+
+/// What the application bound at start-up.
+#[derive(Debug, Default)]
+pub(super) struct Bindings {
+    pub(super) toolbox: Toolbox,
+    pub(super) default_client: Option<Arc<dyn ChatClient>>,
+    pub(super) clients: HashMap<String, Arc<dyn ChatClient>>,
+    pub(super) tool_sets: Vec<(String, Vec<Arc<dyn Tool>>)>,
+    pub(super) replaced_tools: HashMap<String, Arc<dyn Tool>>,
+    pub(super) middleware: Stack,
+    pub(super) agent_middleware: HashMap<String, Stack>,
+    pub(super) max_rounds: Option<u32>,
+    pub(super) fail_on_tool_error: bool,
+}
+
+/// The tools in one agent's scope, before any is made.
+#[derive(Default)]
+struct Scope<'a> {
+    functions: Vec<&'a FunctionDecl>,
+    tools: Vec<&'a Arc<dyn Tool>>,
+}
+
+impl Bindings {
+    /// `origin` is the registry that declares the agent, whose groups are its own.
+    pub(super) fn agent(
+        &self,
+        options: &AgentOptions,
+        origin: Option<&str>,
+    ) -> Result<Agent, Problems> {
+        let mut problems = Problems::default();
+        if !names::is_acceptable(&options.name) {
+            problems.add(Problem::InvalidName(options.name.clone()));
+        }
+        let tools = self.tools(options, origin, &mut problems);
+        problems.take(check_tool_names(
+            &options.name,
+            tools.iter().map(|tool| tool.spec()),
+        ));
+        let client = match &options.client {
+            Some(name) => self
+                .clients
+                .get(name)
+                .ok_or_else(|| Problem::MissingClient(name.clone())),
+            None => self
+                .default_client
+                .as_ref()
+                .ok_or(Problem::MissingDefaultClient),
+        };
+        let Some(client) = problems.take(client) else {
+            return Err(problems);
+        };
+        problems
+            .into_result()
+            .map(|()| self.assemble(options, Arc::clone(client), tools))
+    }
+
+    pub(super) fn assemble(
+        &self,
+        options: &AgentOptions,
+        client: Arc<dyn ChatClient>,
+        tools: Vec<Arc<dyn Tool>>,
+    ) -> Agent {
+        let mut middleware = self.middleware.clone();
+        self.agent_middleware
+            .get(&options.name)
+            .into_iter()
+            .for_each(|own| middleware.add_all(own));
+        middleware.add_all(&options.middleware);
+        Agent::new(Definition {
+            name: options.name.clone(),
+            description: options.description.clone(),
+            instructions: options.instructions.clone(),
+            client,
+            tools: tools.into_iter().map(OfferedTool::new).collect(),
+            output: options.output.clone(),
+            temperature: options.temperature,
+            max_output_tokens: options.max_output_tokens,
+            max_rounds: options
+                .max_rounds
+                .or(self.max_rounds)
+                .unwrap_or(MAX_ROUNDS)
+                .max(1),
+            fail_on_tool_error: self.fail_on_tool_error,
+            middleware,
+        })
+    }
+
+    fn tools(
+        &self,
+        options: &AgentOptions,
+        origin: Option<&str>,
+        problems: &mut Problems,
+    ) -> Vec<Arc<dyn Tool>> {
+        let mut scope = Scope::default();
+        match &options.tools {
+            None => scope.functions.extend(self.toolbox.agent_functions()),
+            Some(sources) => {
+                for source in sources {
+                    problems.take(self.add_source(&mut scope, source, origin));
+                }
+            }
+        }
+        // The scope is a union: a tool that two sources name is there once.
+        let (mut keys, mut addresses) = (HashSet::new(), HashSet::new());
+        scope.functions.retain(|function| keys.insert(function.key));
+        scope
+            .tools
+            .retain(|tool| addresses.insert(Arc::as_ptr(tool).cast::<()>()));
+        let replaced = |name: &str| self.replaced_tools.get(name).cloned();
+        let declared = scope.functions.iter().filter_map(|function| {
+            replaced(function.name).or_else(|| problems.take(self.toolbox.make(function.make)))
+        });
+        let given = scope
+            .tools
+            .iter()
+            .map(|&t| replaced(&t.spec().name).unwrap_or_else(|| t.clone()));
+        declared.chain(given).collect()
+    }
+
+    fn add_source<'a>(
+        &'a self,
+        scope: &mut Scope<'a>,
+        source: &'a ToolSource,
+        origin: Option<&str>,
+    ) -> Result<(), Problem> {
+        match source {
+            ToolSource::Tool(tool) => scope.tools.push(tool),
+            ToolSource::Type(key) | ToolSource::Function(key) => {
+                scope.functions.extend(self.toolbox.functions_of(*key)?);
+            }
+            ToolSource::Group(name) => {
+                let is_own = |other: &str| origin.is_none_or(|own| own == other);
+                scope
+                    .functions
+                    .extend(self.toolbox.functions_in_group(name, is_own)?);
+            }
+            ToolSource::External(name) => {
+                let group = self
+                    .toolbox
+                    .functions_in_group(name, |other| origin != Some(other));
+                let mut bound = self.tool_sets.iter().filter(|(set, _)| set == name);
+                match (bound.next(), bound.next(), group) {
+                    (None, _, group) => scope.functions.extend(group?),
+                    (Some((_, tools)), None, Err(Problem::MissingToolSet(_))) => {
+                        scope.tools.extend(tools)
+                    }
+                    _ => return Err(Problem::AmbiguousToolSet(name.clone())),
+                }
+            }
+        }
+        Ok(())
+    }
+}

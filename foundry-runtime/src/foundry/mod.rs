@@ -1,0 +1,131 @@
+//! Declarations, bound to clients and instances.
+
+mod agents;
+mod builder;
+mod toolbox;
+mod unavailable;
+mod workflows;
+
+use std::sync::Arc;
+
+pub use builder::FoundryBuilder;
+pub use toolbox::{Plugin, Registry, Toolbox};
+
+use self::agents::Bindings;
+use crate::topology::TopologyKind;
+use crate::{Agent, AgentOptions, DeclaredAgent, Error, ErrorKind, Problem, Workflow};
+
+/// Every declared agent and workflow, ready to run. It is cheap to clone and holds no conversation.
+#[derive(Clone, Debug)]
+pub struct Foundry(Arc<Inner>);
+
+#[derive(Clone, Debug)]
+struct Inner {
+    bindings: Arc<Bindings>,
+    agents: Vec<Agent>,
+    /// Each with the origin of its registry.
+    workflows: Vec<(&'static str, Workflow)>,
+}
+
+impl Foundry {
+    /// Starts from a crate's `generated::registry()`, or from `Registry::default()`.
+    pub fn builder(registry: Registry) -> FoundryBuilder {
+        FoundryBuilder::new(registry)
+    }
+
+    /// A declared agent. If its crate's registry was not added, running it fails and says so.
+    pub fn agent<A: DeclaredAgent>(&self) -> Agent {
+        self.agent_named(A::NAME)
+            .unwrap_or_else(|_| unavailable::agent(A::NAME))
+    }
+
+    /// The declared agent with this published name.
+    ///
+    /// # Errors
+    /// If there is none.
+    pub fn agent_named(&self, name: &str) -> Result<Agent, Error> {
+        only(name, self.agents(), |agent| agent.name())
+    }
+
+    /// The declared workflow with this name.
+    ///
+    /// # Errors
+    /// If there is none, or workflows of several kinds or crates share the name.
+    pub fn workflow_named(&self, name: &str) -> Result<Workflow, Error> {
+        only(name, self.workflows(), |workflow| workflow.name())
+    }
+
+    /// The declared agents.
+    pub fn agents(&self) -> impl Iterator<Item = &Agent> + Clone {
+        self.0.agents.iter()
+    }
+
+    /// The declared workflows.
+    pub fn workflows(&self) -> impl Iterator<Item = &Workflow> + Clone {
+        self.0.workflows.iter().map(|(_, workflow)| workflow)
+    }
+
+    /// The declared functions, on the instances that the agents use.
+    pub fn toolbox(&self) -> &Toolbox {
+        &self.0.bindings.toolbox
+    }
+
+    /// Makes an agent at run time, with the same clients, tools and middleware as declared ones.
+    ///
+    /// # Errors
+    /// Names every missing client, instance or tool set, and each repeated or invalid name.
+    pub fn create_agent(&self, options: AgentOptions) -> Result<Agent, Error> {
+        Ok(self.0.bindings.agent(&options, None)?)
+    }
+
+    /// Puts `agent` in the place of the declared agent of its name, in every workflow too.
+    ///
+    /// # Errors
+    /// If no declared agent has the name, or one of its tools has the name of a handoff.
+    pub fn replace_agent(mut self, agent: Agent) -> Result<Self, Error> {
+        let inner = Arc::make_mut(&mut self.0);
+        for (_, workflow) in &mut inner.workflows {
+            Arc::make_mut(&mut workflow.0).replace_agent(&agent)?;
+        }
+        match inner
+            .agents
+            .iter_mut()
+            .find(|declared| declared.name() == agent.name())
+        {
+            Some(declared) => *declared = agent,
+            None => return Err(Problem::UnknownName(agent.name().to_owned()).into()),
+        }
+        Ok(self)
+    }
+
+    pub(crate) fn declared_workflow(
+        &self,
+        origin: &str,
+        kind: TopologyKind,
+        name: &str,
+    ) -> Workflow {
+        let mut same_crate = self.0.workflows.iter().filter(|(from, _)| *from == origin);
+        let found = same_crate.find(|(_, w)| w.shape().kind == kind && w.name() == name);
+        found.map_or_else(
+            || unavailable::workflow(name),
+            |(_, workflow)| workflow.clone(),
+        )
+    }
+}
+
+fn only<'a, T: Clone + 'a>(
+    name: &str,
+    all: impl Iterator<Item = &'a T> + Clone,
+    name_of: impl Fn(&T) -> &str,
+) -> Result<T, Error> {
+    let mut matching = all.clone().filter(|item| name_of(item) == name);
+    if let (Some(only), None) = (matching.next(), matching.next()) {
+        return Ok(only.clone());
+    }
+    let known = all.map(|item| name_of(item).to_owned()).collect();
+    Err(ErrorKind::UnknownName {
+        name: name.to_owned(),
+        known,
+    }
+    .into())
+}

@@ -1,0 +1,199 @@
+use std::sync::Arc;
+
+use crate::__private::{Declarations, Factory, FunctionDecl, FunctionKind, Instances, TypeKey};
+use crate::problem::Problems;
+use crate::sync::Mutex;
+use crate::{Error, Problem, Tool};
+
+/// What one crate declares. `generated::registry()` returns it, and the default is empty.
+#[derive(Clone, Debug, Default)]
+pub struct Registry(Option<Declarations>);
+
+impl Registry {
+    pub(crate) fn from_declarations(declarations: Declarations) -> Self {
+        Self(Some(declarations))
+    }
+}
+
+/// Declared functions as tools, for use without a model: in tests, a kernel or an MCP server.
+///
+/// Each tool type has one instance, which is made when a tool first needs it.
+#[derive(Debug, Default)]
+pub struct Toolbox {
+    pub(super) registries: Vec<Declarations>,
+    instances: Mutex<Instances>,
+}
+
+/// A type with `#[kernel_function]` methods, or a module with such functions.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Plugin {
+    /// The published name.
+    pub name: &'static str,
+    /// The published names of its functions.
+    pub functions: Vec<&'static str>,
+    /// Its functions are methods, so it needs a `Default` or a provided instance.
+    pub needs_instance: bool,
+}
+
+impl Toolbox {
+    /// The functions of one crate.
+    pub fn new(registry: Registry) -> Self {
+        Self::default().registry(registry)
+    }
+
+    /// Adds another crate's.
+    #[must_use]
+    pub fn registry(mut self, registry: Registry) -> Self {
+        let is_new =
+            |new: &Declarations| self.registries.iter().all(|old| old.origin != new.origin);
+        let new = registry.0.filter(is_new);
+        self.registries.extend(new);
+        self
+    }
+
+    /// Supplies the instance of a tool type that has no `Default`, or replaces the default.
+    #[must_use]
+    pub fn provide<T: Send + Sync + 'static>(self, instance: T) -> Self {
+        self.provide_shared(Arc::new(instance))
+    }
+
+    /// As [`provide`](Self::provide), for an instance that the application keeps using.
+    #[must_use]
+    pub fn provide_shared<T: Send + Sync + 'static>(self, instance: Arc<T>) -> Self {
+        self.instances.lock().insert(instance);
+        self
+    }
+
+    /// Every agent function.
+    ///
+    /// # Errors
+    /// Names each type that lacks an instance.
+    pub fn all(&self) -> Result<Vec<Arc<dyn Tool>>, Error> {
+        Ok(self.make_all(self.agent_functions())?)
+    }
+
+    /// The agent functions of `T`.
+    ///
+    /// # Errors
+    /// If it has none in these registries, or lacks an instance.
+    pub fn of_type<T: 'static>(&self) -> Result<Vec<Arc<dyn Tool>>, Error> {
+        Ok(self.make_all(self.functions_of(TypeKey::of::<T>())?)?)
+    }
+
+    /// The agent functions in a group.
+    ///
+    /// # Errors
+    /// Unless exactly one registry has the group, or if a type lacks an instance.
+    pub fn group(&self, name: &str) -> Result<Vec<Arc<dyn Tool>>, Error> {
+        Ok(self.make_all(self.functions_in_group(name, |_| true)?)?)
+    }
+
+    /// The agent function with this published name.
+    ///
+    /// # Errors
+    /// Unless exactly one has the name, or if its type lacks an instance.
+    pub fn tool(&self, name: &str) -> Result<Arc<dyn Tool>, Error> {
+        let function = super::only(name, self.agent_functions(), |function| function.name)?;
+        Ok(self.make(function.make)?)
+    }
+
+    /// The kernel plugins, in the order that they were declared.
+    pub fn plugins(&self) -> Vec<Plugin> {
+        let mut plugins = Vec::<Plugin>::new();
+        for function in self.functions() {
+            let FunctionKind::Kernel {
+                plugin: name,
+                needs_instance,
+            } = function.kind
+            else {
+                continue;
+            };
+            match plugins.iter_mut().find(|plugin| plugin.name == name) {
+                Some(plugin) => {
+                    plugin.functions.push(function.name);
+                    plugin.needs_instance |= needs_instance;
+                }
+                None => plugins.push(Plugin {
+                    name,
+                    functions: vec![function.name],
+                    needs_instance,
+                }),
+            }
+        }
+        plugins
+    }
+
+    /// The functions of the kernel plugin with this name.
+    ///
+    /// # Errors
+    /// If there is no such plugin, or it lacks an instance.
+    pub fn plugin(&self, name: &str) -> Result<Vec<Arc<dyn Tool>>, Error> {
+        super::only(name, self.plugins().iter(), |plugin| plugin.name)?;
+        let functions = self.functions().filter(
+            |function| matches!(function.kind, FunctionKind::Kernel { plugin, .. } if plugin == name),
+        );
+        Ok(self.make_all(functions)?)
+    }
+
+    fn functions(&self) -> impl Iterator<Item = &FunctionDecl> + Clone {
+        self.registries
+            .iter()
+            .flat_map(|registry| &registry.functions)
+    }
+
+    pub(super) fn agent_functions(&self) -> impl Iterator<Item = &FunctionDecl> + Clone {
+        self.functions()
+            .filter(|function| function.kind == FunctionKind::Agent)
+    }
+
+    /// The function with this key, or the functions of the type with it.
+    pub(super) fn functions_of(&self, key: TypeKey) -> Result<Vec<&FunctionDecl>, Problem> {
+        let matching = self
+            .agent_functions()
+            .filter(|f| f.key == key || f.owner == Some(key));
+        let functions: Vec<_> = matching.collect();
+        if functions.is_empty() {
+            return Err(Problem::NotRegistered(key.name.to_owned()));
+        }
+        Ok(functions)
+    }
+
+    /// The group's functions, from the one registry that has it among those that `origin` accepts.
+    pub(super) fn functions_in_group(
+        &self,
+        group: &str,
+        origin: impl Fn(&str) -> bool,
+    ) -> Result<Vec<&FunctionDecl>, Problem> {
+        let is_member =
+            |f: &&FunctionDecl| f.kind == FunctionKind::Agent && f.groups.contains(&group);
+        let registries = self
+            .registries
+            .iter()
+            .filter(|registry| origin(registry.origin));
+        let sets = registries.map(|registry| registry.functions.iter().filter(is_member).collect());
+        let mut sets = sets.filter(|set: &Vec<_>| !set.is_empty());
+        match (sets.next(), sets.next()) {
+            (Some(only), None) => Ok(only),
+            (None, _) => Err(Problem::MissingToolSet(group.to_owned())),
+            _ => Err(Problem::AmbiguousToolSet(group.to_owned())),
+        }
+    }
+
+    pub(super) fn make<T>(&self, factory: Factory<T>) -> Result<T, Problem> {
+        let made = factory(&mut self.instances.lock());
+        made.map_err(|missing| Problem::MissingInstance(missing.0.name.to_owned()))
+    }
+
+    fn make_all<'a>(
+        &self,
+        functions: impl IntoIterator<Item = &'a FunctionDecl>,
+    ) -> Result<Vec<Arc<dyn Tool>>, Problems> {
+        let mut problems = Problems::default();
+        let made = functions
+            .into_iter()
+            .filter_map(|f| problems.take(self.make(f.make)))
+            .collect();
+        problems.into_result().map(|()| made)
+    }
+}

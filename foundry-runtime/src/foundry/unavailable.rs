@@ -1,0 +1,36 @@
+//! Stand-ins for what was declared in a registry that the application did not add. The typed
+//! look-ups cannot fail, so these fail when they are run.
+
+use std::sync::Arc;
+
+use super::agents::Bindings;
+use crate::workflow::Plan;
+use crate::{
+    Agent, AgentOptions, BoxFuture, ChatClient, ChatError, ChatErrorKind, ChatRequest,
+    ChatResponse, ClientInfo, DeltaSink, Problem, Workflow,
+};
+
+struct Unavailable;
+
+impl ChatClient for Unavailable {
+    fn complete<'a>(
+        &'a self,
+        request: &'a ChatRequest,
+        _: Option<&'a dyn DeltaSink>,
+    ) -> BoxFuture<'a, Result<ChatResponse, ChatError>> {
+        let message = Problem::NotRegistered(request.agent.clone()).to_string();
+        Box::pin(async { Err(ChatError::new(ChatErrorKind::Config, message)) })
+    }
+
+    fn info(&self) -> ClientInfo {
+        ClientInfo::new("none", "none")
+    }
+}
+
+pub(super) fn agent(name: &str) -> Agent {
+    Bindings::default().assemble(&AgentOptions::new(name), Arc::new(Unavailable), Vec::new())
+}
+
+pub(super) fn workflow(name: &str) -> Workflow {
+    Plan::single(agent(name)).into()
+}

@@ -1,0 +1,185 @@
+//! From a declared topology to its workflow, through the same builders that users have.
+
+use std::collections::HashMap;
+
+use super::agents::Bindings;
+use crate::__private::{AgentDecl, NodeBody, NodeDecl, TopologyDecl, TypeKey, WorkflowDecl};
+use crate::problem::Problems;
+use crate::topology::{NodeKind, Routing, TopologyKind};
+use crate::workflow::{Body, Plan};
+use crate::{Agent, AgentOptions, Node, Problem, Workflow};
+
+/// Builds declared agents, each once, and the workflows that they are in.
+pub(super) struct Assembly<'a> {
+    bindings: &'a Bindings,
+    agents: HashMap<TypeKey, Agent>,
+}
+
+impl<'a> Assembly<'a> {
+    pub(super) fn new(bindings: &'a Bindings) -> Self {
+        Self {
+            bindings,
+            agents: HashMap::new(),
+        }
+    }
+
+    /// Every declared agent, with the origin of its registry.
+    pub(super) fn declared_agents(
+        &self,
+    ) -> impl Iterator<Item = (&'static str, &'a AgentDecl)> + use<'a> {
+        let registries = self.bindings.toolbox.registries.iter();
+        registries.flat_map(|registry| registry.agents.iter().map(|agent| (registry.origin, agent)))
+    }
+
+    fn declaration(&self, key: TypeKey) -> Result<(&'static str, &'a AgentDecl), Problem> {
+        let found = self.declared_agents().find(|(_, agent)| agent.key == key);
+        found.ok_or_else(|| Problem::NotRegistered(key.name.to_owned()))
+    }
+
+    pub(super) fn agent(&mut self, key: TypeKey) -> Result<Agent, Problems> {
+        if let Some(agent) = self.agents.get(&key) {
+            return Ok(agent.clone());
+        }
+        let (origin, declaration) = self.declaration(key)?;
+        let agent = self.bindings.agent(&declaration.options, Some(origin))?;
+        self.agents.insert(key, agent.clone());
+        Ok(agent)
+    }
+
+    fn member(&mut self, key: TypeKey) -> Result<Body, Problems> {
+        let toolbox = &self.bindings.toolbox;
+        match toolbox
+            .registries
+            .iter()
+            .flat_map(|r| &r.steps)
+            .find(|step| step.key == key)
+        {
+            Some(step) => Ok(Body::Step(toolbox.make(step.make)?)),
+            None => self.agent(key).map(Body::Agent),
+        }
+    }
+
+    pub(super) fn workflow(&mut self, declaration: &WorkflowDecl) -> Result<Workflow, Problems> {
+        let (name, topology) = (declaration.name, &declaration.topology);
+        let keys = self.member_keys(topology);
+        let mut problems = Problems::default();
+        let members = keys
+            .iter()
+            .filter_map(|&key| Some((key, problems.take(self.member(key))?)));
+        let members: HashMap<_, _> = members.collect();
+        let is_chat = matches!(topology, TopologyDecl::GroupChat { .. });
+        let agents = keys.iter().filter_map(|&key| self.declaration(key).ok());
+        let conditions = agents
+            .flat_map(|(_, agent)| &agent.conditions)
+            .filter(|condition| {
+                (is_chat || !condition.group_chats_only)
+                    && condition.workflow.is_none_or(|w| w == name)
+            });
+        let made =
+            conditions.map(|condition| (condition.make)().map_err(Problem::InvalidCondition));
+        let conditions = made
+            .filter_map(|condition| problems.take(condition))
+            .collect();
+        problems.into_result()?;
+        let in_order = |kind| {
+            Plan::in_order(
+                kind,
+                name.into(),
+                keys.iter().map(|key| members[key].clone()).collect(),
+            )
+        };
+        let plan = match topology {
+            TopologyDecl::GroupChat { .. } => in_order(TopologyKind::GroupChat),
+            TopologyDecl::Sequence { .. } => in_order(TopologyKind::Sequence),
+            TopologyDecl::Handoff { .. } => self.handoff(&keys),
+            TopologyDecl::Graph { entry, nodes } => self.graph(name, entry, nodes, &members),
+        };
+        Ok(Plan {
+            conditions,
+            ..plan?
+        }
+        .into())
+    }
+
+    /// The agents and steps of a topology. Those of a handoff are all that its entry can reach.
+    fn member_keys(&self, topology: &TopologyDecl) -> Vec<TypeKey> {
+        match topology {
+            TopologyDecl::GroupChat { members } | TopologyDecl::Sequence { members } => {
+                members.clone()
+            }
+            TopologyDecl::Graph { nodes, .. } => {
+                let key = |node: &NodeDecl| match node.body {
+                    NodeBody::Member(key) => Some(key),
+                    NodeBody::Reducer(_) => None,
+                };
+                nodes.iter().filter_map(key).collect()
+            }
+            TopologyDecl::Handoff { entry } => {
+                let (mut keys, mut visited) = (vec![*entry], 0);
+                while let Some(&key) = keys.get(visited) {
+                    for handoff in self
+                        .declaration(key)
+                        .iter()
+                        .flat_map(|(_, agent)| &agent.handoffs)
+                    {
+                        if !keys.contains(&handoff.target) {
+                            keys.push(handoff.target);
+                        }
+                    }
+                    visited += 1;
+                }
+                keys
+            }
+        }
+    }
+
+    fn handoff(&mut self, keys: &[TypeKey]) -> Result<Plan, Problems> {
+        let mut builder = Workflow::handoff(&self.agent(keys[0])?);
+        for &key in keys {
+            for handoff in &self.declaration(key)?.1.handoffs {
+                let (from, to) = (self.agent(key)?, self.agent(handoff.target)?);
+                builder = builder.edge_when(&from, &to, handoff.when.unwrap_or(to.description()));
+            }
+        }
+        builder.plan()
+    }
+
+    fn graph(
+        &self,
+        name: &str,
+        entry: &str,
+        nodes: &[NodeDecl],
+        members: &HashMap<TypeKey, Body>,
+    ) -> Result<Plan, Problems> {
+        let body = |node: &NodeDecl| match &node.body {
+            NodeBody::Member(key) => members[key].clone(),
+            NodeBody::Reducer(reducer) => Body::Reducer(reducer.clone()),
+        };
+        let first = nodes.iter().map(body).find(|body| body.name() == entry);
+        let first = first.ok_or_else(|| Problem::UnknownName(entry.to_owned()))?;
+        let mut builder = Workflow::graph(name, Node(first));
+        for node in nodes {
+            let body = body(node);
+            let name = body.name().to_owned();
+            builder = builder.join(&name, node.join).routing(&name, node.routing);
+            builder = node
+                .edges
+                .iter()
+                .cloned()
+                .fold(builder, |builder, edge| builder.edge(edge));
+            if node.routing == Routing::LlmChoice
+                && body.kind() != NodeKind::Agent
+                && !node.edges.is_empty()
+            {
+                let router = self
+                    .bindings
+                    .agent(&AgentOptions::new(&name).no_tools(), None)?;
+                builder = builder.router(&name, &router);
+            }
+            if name != entry {
+                builder = builder.node(Node(body));
+            }
+        }
+        builder.plan()
+    }
+}

@@ -1,0 +1,101 @@
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use super::Middleware;
+use crate::{
+    BoxFuture, ChatClient, ChatRequest, ChatResponse, Delta, DeltaSink, Error, EventKind, Turn,
+};
+
+/// A model call on its way to the provider.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ModelCall {
+    /// Who will be asked.
+    pub client: Arc<dyn ChatClient>,
+    /// What they will be sent.
+    pub request: ChatRequest,
+    /// The index in the request's messages of the user message that this turn answers.
+    pub turn_input: Option<usize>,
+}
+
+impl ModelCall {
+    /// A call that is not part of the conversation, for [`Turn::call_model`].
+    pub fn new(client: Arc<dyn ChatClient>, request: ChatRequest) -> Self {
+        Self {
+            client,
+            request,
+            turn_input: None,
+        }
+    }
+}
+
+/// The rest of the way to the provider.
+#[derive(Clone, Copy, Debug)]
+pub struct NextModelCall<'a> {
+    pub(crate) turn: &'a Turn,
+    pub(crate) rest: &'a [Arc<dyn Middleware>],
+    /// Set once text has gone out. There is none for a call that is not streamed.
+    pub(crate) streamed: Option<&'a AtomicBool>,
+}
+
+impl<'a> NextModelCall<'a> {
+    /// Passes the call on.
+    pub fn run(self, call: ModelCall) -> BoxFuture<'a, Result<ChatResponse, Error>> {
+        match self.rest.split_first() {
+            Some((first, rest)) => first.around_model_call(self.turn, call, Self { rest, ..self }),
+            None => Box::pin(self.send(call)),
+        }
+    }
+
+    /// Whether part of a reply has reached the run's caller. Another attempt would repeat it.
+    pub fn has_streamed(self) -> bool {
+        self.streamed
+            .is_some_and(|streamed| streamed.load(Ordering::Relaxed))
+    }
+
+    async fn send(self, call: ModelCall) -> Result<ChatResponse, Error> {
+        let (
+            turn,
+            ModelCall {
+                client,
+                mut request,
+                ..
+            },
+        ) = (self.turn, call);
+        turn.scope().admit_model_call().await?;
+        request.single_attempt |= turn.scope().settings.single_attempt;
+        turn.emit(|| EventKind::ModelCallStarted {
+            model: client.info().model,
+        });
+        let forward = |delta: Delta<'_>| self.forward(delta);
+        let sink = self.streamed.map(|_| &forward as &dyn DeltaSink);
+        let response = client.complete(&request, sink).await?;
+        turn.add_usage(response.usage);
+        // A client that does not stream still gives its text to a caller that does.
+        if !self.has_streamed() && sink.is_some() {
+            self.forward(Delta::Text(&response.message.text()));
+        }
+        let (usage, finish_reason) = (response.usage, response.finish_reason.clone());
+        turn.emit(|| EventKind::ModelCallFinished {
+            usage,
+            finish_reason,
+        });
+        Ok(response)
+    }
+
+    fn forward(self, delta: Delta<'_>) {
+        let (Delta::Text(text) | Delta::Reasoning(text)) = delta;
+        let Some(streamed) = self.streamed.filter(|_| !text.is_empty()) else {
+            return;
+        };
+        streamed.store(true, Ordering::Relaxed);
+        self.turn.emit(|| match delta {
+            Delta::Text(_) => EventKind::TextDelta {
+                text: text.to_owned(),
+            },
+            Delta::Reasoning(_) => EventKind::ReasoningDelta {
+                text: text.to_owned(),
+            },
+        });
+    }
+}

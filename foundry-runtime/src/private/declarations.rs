@@ -1,0 +1,176 @@
+//! The plain data that generated code fills a [`Registry`] with.
+
+use std::any::{Any, TypeId, type_name};
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use crate::topology::{Join, Routing, TopologyKind};
+use crate::{
+    AgentOptions, Edge, Foundry, Reducer, Registry, Step, TerminationCondition, Tool, Workflow,
+};
+
+/// Identifies a declared type or function, also across crates.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct TypeKey {
+    pub(crate) id: TypeId,
+    pub(crate) name: &'static str,
+}
+
+impl TypeKey {
+    pub fn of<T: 'static>() -> Self {
+        Self {
+            id: TypeId::of::<T>(),
+            name: type_name::<T>(),
+        }
+    }
+
+    /// The key of a function: every function item has a type of its own.
+    pub fn of_function<F: 'static>(_function: F) -> Self {
+        Self::of::<F>()
+    }
+}
+
+/// The one instance of each tool type and step type.
+#[derive(Clone, Debug, Default)]
+pub struct Instances(HashMap<TypeId, Arc<dyn Any + Send + Sync>>);
+
+/// A type without `Default` that nobody provided.
+#[derive(Clone, Copy, Debug)]
+pub struct MissingInstance(pub(crate) TypeKey);
+
+impl Instances {
+    pub(crate) fn insert<T: Send + Sync + 'static>(&mut self, instance: Arc<T>) {
+        self.0.insert(TypeId::of::<T>(), instance);
+    }
+
+    /// The provided instance, or else the default, which is made once.
+    pub fn get<T: Send + Sync + 'static>(
+        &mut self,
+        default: Option<fn() -> T>,
+    ) -> Result<Arc<T>, MissingInstance> {
+        if let Some(Ok(instance)) = self.0.get(&TypeId::of::<T>()).cloned().map(Arc::downcast) {
+            return Ok(instance);
+        }
+        let instance = Arc::new(default.ok_or(MissingInstance(TypeKey::of::<T>()))?());
+        self.insert(Arc::clone(&instance));
+        Ok(instance)
+    }
+}
+
+pub type Factory<T> = fn(&mut Instances) -> Result<T, MissingInstance>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FunctionKind {
+    Agent,
+    /// `plugin` is the published name of the owning type, or of the module for a free function.
+    /// `needs_instance` says that the application has to provide one.
+    Kernel {
+        plugin: &'static str,
+        needs_instance: bool,
+    },
+}
+
+/// A function with both attributes is declared twice, once for each kind.
+#[derive(Clone, Debug)]
+pub struct FunctionDecl {
+    pub key: TypeKey,
+    pub name: &'static str,
+    pub kind: FunctionKind,
+    /// The type in whose `impl` it stands.
+    pub owner: Option<TypeKey>,
+    /// Its own group and its owner's.
+    pub groups: &'static [&'static str],
+    pub make: Factory<Arc<dyn Tool>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct AgentDecl {
+    pub key: TypeKey,
+    pub options: AgentOptions,
+    /// In source order.
+    pub handoffs: Vec<HandoffDecl>,
+    pub conditions: Vec<ConditionDecl>,
+}
+
+#[derive(Clone, Debug)]
+pub struct HandoffDecl {
+    pub target: TypeKey,
+    pub when: Option<&'static str>,
+}
+
+/// The runtime wires a condition into each matching workflow that its agent is in.
+#[derive(Clone, Debug)]
+pub struct ConditionDecl {
+    pub group_chats_only: bool,
+    pub workflow: Option<&'static str>,
+    /// The error is the message of an `EXPR` that gave `Err`.
+    pub make: fn() -> Result<Arc<dyn TerminationCondition>, String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct StepDecl {
+    pub key: TypeKey,
+    pub name: &'static str,
+    pub make: Factory<Step>,
+}
+
+#[derive(Clone, Debug)]
+pub struct WorkflowDecl {
+    /// For a handoff, the entry agent's published name.
+    pub name: &'static str,
+    pub topology: TopologyDecl,
+}
+
+#[derive(Clone, Debug)]
+pub enum TopologyDecl {
+    /// The runtime finds the other members by following handoffs.
+    Handoff { entry: TypeKey },
+    /// In speaking order.
+    GroupChat { members: Vec<TypeKey> },
+    /// In running order.
+    Sequence { members: Vec<TypeKey> },
+    /// `entry` is a published name.
+    Graph {
+        entry: &'static str,
+        nodes: Vec<NodeDecl>,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub struct NodeDecl {
+    pub body: NodeBody,
+    pub join: Join,
+    /// With the graph's default already applied.
+    pub routing: Routing,
+    /// In source order, each from this node's published name to its target's.
+    pub edges: Vec<Edge>,
+}
+
+#[derive(Clone, Debug)]
+pub enum NodeBody {
+    /// An agent or a step.
+    Member(TypeKey),
+    Reducer(Reducer),
+}
+
+/// All that one target declares.
+#[derive(Clone, Debug)]
+pub struct Declarations {
+    /// Tells registries apart, and names one in errors: the generated module's `module_path!()`.
+    pub origin: &'static str,
+    pub functions: Vec<FunctionDecl>,
+    pub agents: Vec<AgentDecl>,
+    pub steps: Vec<StepDecl>,
+    pub workflows: Vec<WorkflowDecl>,
+}
+
+impl Declarations {
+    pub fn into_registry(self) -> Registry {
+        Registry::from_declarations(self)
+    }
+}
+
+/// The body of a generated `create_…_workflow` method.
+pub fn workflow(foundry: &Foundry, origin: &str, kind: TopologyKind, name: &str) -> Workflow {
+    foundry.declared_workflow(origin, kind, name)
+}

@@ -1,0 +1,174 @@
+//! A run's progress, as one ordered stream.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::topology::TopologyKind;
+use crate::{ApprovalRequest, ErrorKind, FinishReason, StageStatus, StopReason, Usage};
+
+/// Something that happened in a run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Event {
+    /// The published name of the workflow, agent, step or reducer that it happened to.
+    pub source: String,
+    /// Where in a graph it happened.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub graph: Option<GraphPosition>,
+    /// What happened.
+    #[serde(flatten)]
+    pub kind: EventKind,
+}
+
+/// Where in a graph an [`Event`] happened.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct GraphPosition {
+    /// The graph's name.
+    pub graph: String,
+    /// The node's published name.
+    pub node: String,
+    /// The [`Branch`](crate::Branch) that the node is on.
+    pub branch: String,
+    /// The label of the edge that led here: its condition's name, or its `when`.
+    pub edge_label: Option<String>,
+    /// How many nodes were running.
+    pub active_branches: usize,
+}
+
+/// The kinds of [`Event`]. A stream ends with `WorkflowFinished` or `WorkflowFailed`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum EventKind {
+    /// The run started or was resumed. A single agent's run has this too.
+    #[non_exhaustive]
+    WorkflowStarted {
+        /// What is run.
+        topology: TopologyKind,
+    },
+    /// The run ended or paused.
+    #[non_exhaustive]
+    WorkflowFinished {
+        /// The answer.
+        text: String,
+        /// Why.
+        stop_reason: StopReason,
+        /// What the run has used.
+        usage: Usage,
+    },
+    /// The run failed.
+    #[non_exhaustive]
+    WorkflowFailed {
+        /// Why. It is meant for the host, and can quote a tool's or a provider's error.
+        error: ErrorKind,
+    },
+    /// An agent's turn started or was resumed.
+    AgentStarted,
+    /// An agent's turn ended, in whatever way.
+    #[non_exhaustive]
+    AgentFinished {
+        /// How.
+        status: StageStatus,
+        /// Its last reply.
+        text: String,
+        /// What it used.
+        usage: Usage,
+        /// How long it took.
+        duration: Duration,
+    },
+    /// A step started.
+    StepStarted,
+    /// A step ended, in whatever way.
+    #[non_exhaustive]
+    StepFinished {
+        /// How.
+        status: StageStatus,
+        /// How long it took.
+        duration: Duration,
+    },
+    /// A reducer ran.
+    #[non_exhaustive]
+    Reduced {
+        /// How it ended.
+        status: StageStatus,
+        /// How many outputs it was given.
+        inputs: usize,
+        /// How long it took.
+        duration: Duration,
+    },
+    /// A request went to a model.
+    #[non_exhaustive]
+    ModelCallStarted {
+        /// The model.
+        model: String,
+    },
+    /// More of an agent's reply.
+    #[non_exhaustive]
+    TextDelta {
+        /// The new text.
+        text: String,
+    },
+    /// More of a model's visible reasoning.
+    #[non_exhaustive]
+    ReasoningDelta {
+        /// The new text.
+        text: String,
+    },
+    /// A model's reply is whole.
+    #[non_exhaustive]
+    ModelCallFinished {
+        /// What it cost.
+        usage: Usage,
+        /// Why the model stopped.
+        finish_reason: FinishReason,
+    },
+    /// A tool call is being carried out, or refused.
+    #[non_exhaustive]
+    ToolCallStarted {
+        /// The call's idempotency key, which unlike the provider's id is unique.
+        id: String,
+        /// The tool's published name.
+        tool: String,
+        /// The arguments as the model wrote them.
+        arguments: String,
+    },
+    /// A tool call has its result.
+    #[non_exhaustive]
+    ToolCallFinished {
+        /// The same as in `ToolCallStarted`.
+        id: String,
+        /// The tool's published name.
+        tool: String,
+        /// What the model reads.
+        content: String,
+        /// It failed or was denied.
+        is_error: bool,
+        /// How long it took.
+        duration: Duration,
+    },
+    /// An agent handed the conversation on.
+    #[non_exhaustive]
+    Handoff {
+        /// The agent that has it now.
+        to: String,
+        /// The reason that the model gave.
+        reason: Option<String>,
+    },
+    /// A tool call waits for approval.
+    #[non_exhaustive]
+    ApprovalRequested {
+        /// What to answer.
+        request: ApprovalRequest,
+    },
+    /// What a middleware or tool [reported](crate::Turn::report).
+    #[non_exhaustive]
+    Custom {
+        /// What it is about.
+        name: String,
+        /// The details.
+        data: Value,
+    },
+}

@@ -1,0 +1,86 @@
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::lifecycle::Start;
+use super::{Input, Run};
+use crate::topology::Shape;
+use crate::workflow::Plan;
+use crate::{Agent, FunctionTool, Session, ToolContext, Workflow};
+
+/// An agent or a workflow, for code that takes either.
+#[derive(Clone, Debug)]
+pub struct Runner(pub(crate) Arc<Plan>);
+
+#[derive(Deserialize, JsonSchema)]
+struct Request {
+    /// The task, with everything that is needed to do it.
+    input: String,
+}
+
+impl Runner {
+    /// The agent's published name, or the workflow's name.
+    pub fn name(&self) -> &str {
+        &self.0.shape.name
+    }
+
+    /// How it is wired.
+    pub fn shape(&self) -> &Arc<Shape> {
+        &self.0.shape
+    }
+
+    /// A run on `input`. Nothing happens until it is awaited or streamed.
+    pub fn run(&self, input: impl Into<Input>) -> Run {
+        Run::new(Arc::clone(&self.0), Start::New(input.into()))
+    }
+
+    /// Goes on with the session's run after a pause, a failure, a cancellation or a crash. No
+    /// recorded call runs again. A run that had finished gives its recorded result.
+    pub fn resume(&self, session: &Session) -> Run {
+        Run::new(Arc::clone(&self.0), Start::Resume(Vec::new())).session(session)
+    }
+
+    /// A tool through which another agent gives this one a task, as [`ToolContext::run`] does.
+    pub fn as_tool(&self, name: impl Into<String>, description: impl Into<String>) -> FunctionTool {
+        let runner = self.clone();
+        FunctionTool::new(
+            name,
+            description,
+            move |request: Request, context: ToolContext| {
+                let runner = runner.clone();
+                async move { Ok(context.run(runner, request.input).await?.text().to_owned()) }
+            },
+        )
+    }
+}
+
+impl From<Agent> for Runner {
+    fn from(agent: Agent) -> Self {
+        Self(Arc::new(Plan::single(agent)))
+    }
+}
+
+impl From<&Agent> for Runner {
+    fn from(agent: &Agent) -> Self {
+        agent.clone().into()
+    }
+}
+
+impl From<Workflow> for Runner {
+    fn from(workflow: Workflow) -> Self {
+        Self(workflow.0)
+    }
+}
+
+impl From<&Workflow> for Runner {
+    fn from(workflow: &Workflow) -> Self {
+        workflow.clone().into()
+    }
+}
+
+impl From<&Self> for Runner {
+    fn from(runner: &Self) -> Self {
+        runner.clone()
+    }
+}

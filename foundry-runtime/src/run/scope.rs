@@ -1,0 +1,108 @@
+//! What all the tasks of one run share.
+
+use std::any::{Any, TypeId};
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+
+use tokio::sync::mpsc::UnboundedSender;
+use tokio::sync::{OwnedRwLockWriteGuard, RwLock};
+
+use crate::session::state::{RunStatus, State};
+use crate::store::StoreError;
+use crate::sync::Mutex;
+use crate::{CancellationToken, Error, ErrorKind, Event, Session, Usage};
+
+/// The host's typed values.
+#[derive(Clone, Default)]
+pub(crate) struct Values(HashMap<TypeId, Arc<dyn Any + Send + Sync>>);
+
+impl Values {
+    pub(crate) fn insert<T: Send + Sync + 'static>(&mut self, value: T) {
+        self.0.insert(TypeId::of::<T>(), Arc::new(value));
+    }
+
+    pub(crate) fn get<T: 'static>(&self) -> Option<&T> {
+        self.0.get(&TypeId::of::<T>())?.downcast_ref()
+    }
+}
+
+/// What the caller chose for a run.
+#[derive(Clone, Default)]
+pub(crate) struct Settings {
+    pub(crate) values: Values,
+    pub(crate) cancellation: CancellationToken,
+    pub(crate) budget: Option<u64>,
+    pub(crate) single_attempt: bool,
+    /// The run that this one is nested in.
+    pub(crate) outer: Option<Arc<Scope>>,
+}
+
+pub(crate) struct Scope {
+    pub(crate) session: Session,
+    pub(crate) claim: String,
+    pub(crate) nonce: String,
+    pub(crate) settings: Settings,
+    pub(crate) events: Option<UnboundedSender<Event>>,
+    /// Includes what is not recorded yet.
+    pub(crate) usage: Mutex<Usage>,
+    pub(crate) active_tasks: AtomicUsize,
+    /// Model calls pass through this, and a fired termination condition holds it shut.
+    gate: Arc<RwLock<()>>,
+}
+
+/// While this lives, no model call of the run starts.
+pub(crate) type Halt = OwnedRwLockWriteGuard<()>;
+
+impl Scope {
+    pub(crate) fn new(
+        session: Session,
+        claim: String,
+        settings: Settings,
+        events: Option<UnboundedSender<Event>>,
+    ) -> Self {
+        let so_far = session
+            .journal()
+            .state()
+            .run
+            .as_ref()
+            .map(|run| (run.nonce.clone(), run.usage));
+        let (nonce, usage) = so_far.unwrap_or_default();
+        let (usage, active_tasks, gate) = (Mutex::new(usage), AtomicUsize::new(0), Arc::default());
+        Self {
+            session,
+            claim,
+            nonce,
+            settings,
+            events,
+            usage,
+            active_tasks,
+            gate,
+        }
+    }
+
+    pub(crate) async fn halt(&self) -> Halt {
+        Arc::clone(&self.gate).write_owned().await
+    }
+
+    pub(crate) async fn admit_model_call(&self) -> Result<(), Error> {
+        let (mut next, mut used) = (Some(self), 0_u64);
+        while let Some(scope) = next {
+            drop(scope.gate.read().await);
+            used = used.saturating_add(scope.usage.lock().total_tokens());
+            if let Some(limit) = scope.settings.budget.filter(|&limit| used >= limit) {
+                return Err(ErrorKind::Budget { limit, used }.into());
+            }
+            next = scope.settings.outer.as_deref();
+        }
+        Ok(())
+    }
+}
+
+/// Refuses a write once another driver has taken, ended or abandoned the run.
+pub(crate) fn check_claim(state: &State, claim: &str) -> Result<(), Error> {
+    match &state.run {
+        Some(run) if run.claim == claim && run.status == RunStatus::Open => Ok(()),
+        _ => Err(StoreError::Conflict.into()),
+    }
+}

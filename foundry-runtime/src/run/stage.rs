@@ -1,0 +1,104 @@
+//! What each member did in a run.
+
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::topology::{EdgeStatus, NodeKind};
+use crate::{Error, ErrorKind, FinishReason, Message, Usage, output};
+
+/// One agent's turn, one step or one reduction. A graph has one for every node, run or not.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Stage {
+    /// The member's published name.
+    pub name: String,
+    /// What did the work.
+    pub kind: NodeKind,
+    /// What became of it.
+    pub status: StageStatus,
+    /// How long after the run's start it started.
+    pub started: Duration,
+    /// How long it took, pauses included.
+    pub duration: Duration,
+    /// Its output, or an unfinished agent's last reply.
+    pub text: String,
+    /// Its edges, or the handoff that it took.
+    pub edges: Vec<StageEdge>,
+    /// The tokens that it used.
+    pub usage: Usage,
+    /// An agent's replies and tool results, and what was injected.
+    pub messages: Vec<Message>,
+    /// Why the model ended its last reply. `Length` means that `text` is cut short.
+    pub finish_reason: Option<FinishReason>,
+    /// The tool failures that the model was told about, with the causes that it was not.
+    pub tool_failures: Vec<ToolFailure>,
+    /// Why it failed, unless it was an input that failed.
+    pub error: Option<ErrorKind>,
+}
+
+impl Stage {
+    /// Its output, decoded.
+    ///
+    /// # Errors
+    /// If the output is not a `T`.
+    pub fn output<T: DeserializeOwned>(&self) -> Result<T, Error> {
+        output::decode(&self.name, &self.text)
+    }
+}
+
+/// What became of a [`Stage`] or a [`Branch`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum StageStatus {
+    /// It produced its output.
+    Completed,
+    /// It failed, or an input that it needed did.
+    Failed,
+    /// No edge led to it.
+    Skipped,
+    /// It was stopped, or never started, because nothing needed it any more.
+    Cancelled,
+    /// It waits for approval.
+    Paused,
+    /// It runs, or goes on, when the run does.
+    Pending,
+}
+
+/// One outgoing edge of a [`Stage`].
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct StageEdge {
+    /// The published name of the member that it leads to.
+    pub target: String,
+    /// What became of it.
+    pub status: EdgeStatus,
+}
+
+/// A tool call that failed without ending the turn.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ToolFailure {
+    /// The tool's published name.
+    pub tool: String,
+    /// The error, with all its sources.
+    pub cause: String,
+}
+
+/// A stretch of a graph, from one fork or join to the next.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Branch {
+    /// The published name of its first node.
+    pub name: String,
+    /// Its nodes, in order.
+    pub nodes: Vec<String>,
+    /// That of its first node that did not complete. A skip counts only for the first node.
+    pub status: StageStatus,
+    /// The time that its nodes took.
+    pub duration: Duration,
+    /// The tokens that they used.
+    pub usage: Usage,
+}

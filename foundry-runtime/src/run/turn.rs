@@ -1,0 +1,343 @@
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::scope::{Scope, Settings, check_claim};
+use crate::middleware::{Layer, ModelCall, NextModelCall};
+use crate::session::journal::now;
+use crate::session::record::{Change, Effects, HistoryEdit, Record, TaskRecord, Timestamp, Values};
+use crate::session::task_state::TaskState;
+use crate::session::{decode_state, encode_state, view};
+use crate::store::StoreError;
+use crate::sync::Mutex;
+use crate::topology::Task;
+use crate::{
+    Agent, CancellationToken, ChatResponse, Error, ErrorKind, Event, EventKind, GraphPosition,
+    Message, Session, Usage,
+};
+
+/// One agent's turn, or one step, as its middleware and tools see it.
+///
+/// What they change through it is stored with the turn's next record, so a crash keeps both or
+/// neither.
+#[derive(Clone)]
+pub struct Turn(Arc<Inner>);
+
+struct Inner {
+    scope: Arc<Scope>,
+    task: Task,
+    name: String,
+    agent: Option<Agent>,
+    position: Option<GraphPosition>,
+    cancellation: CancellationToken,
+    started_at: Timestamp,
+    writes: AtomicU64,
+    changes: Mutex<Changes>,
+}
+
+#[derive(Default)]
+struct Changes {
+    unrecorded: Effects,
+    /// Every value that the turn has set. The session lags while a record is being written.
+    values: Values,
+    usage: Usage,
+}
+
+impl Turn {
+    pub(crate) fn new(
+        scope: Arc<Scope>,
+        task: Task,
+        name: String,
+        agent: Option<Agent>,
+        position: Option<GraphPosition>,
+    ) -> Self {
+        let writes = scope
+            .session
+            .journal()
+            .state()
+            .task(task.id)
+            .map_or(0, |task| task.writes);
+        Self(Arc::new(Inner {
+            cancellation: scope.settings.cancellation.child_token(),
+            scope,
+            task,
+            name,
+            agent,
+            position,
+            started_at: now(),
+            writes: AtomicU64::new(writes),
+            changes: Mutex::default(),
+        }))
+    }
+
+    pub(crate) fn detached(settings: Settings) -> Self {
+        let scope = Scope::new(Session::new(), String::new(), settings, None);
+        Self::new(
+            Arc::new(scope),
+            Task { id: 0, node: 0 },
+            String::new(),
+            None,
+            None,
+        )
+    }
+
+    /// The published name of the agent or step.
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    /// The agent, unless this is a step.
+    pub fn agent(&self) -> Option<&Agent> {
+        self.0.agent.as_ref()
+    }
+
+    /// The session that the run is in.
+    pub fn session(&self) -> &Session {
+        &self.0.scope.session
+    }
+
+    /// The value of this type that the host gave the run.
+    pub fn get<T: 'static>(&self) -> Option<&T> {
+        self.0.scope.settings.values.get()
+    }
+
+    /// Fires when the turn is cancelled or the run fails, and not when it pauses or finishes.
+    pub fn cancellation(&self) -> &CancellationToken {
+        &self.0.cancellation
+    }
+
+    /// How many times middleware has sent the agent round again in this turn.
+    pub fn iteration(&self) -> u32 {
+        self.with_task(|task| task.iteration)
+    }
+
+    /// How many replies the model has given in this iteration.
+    pub fn round(&self) -> u32 {
+        self.with_task(|task| task.rounds)
+    }
+
+    /// What this turn has used since it started or was resumed.
+    pub fn usage(&self) -> Usage {
+        self.0.changes.lock().usage
+    }
+
+    /// What the whole run has used.
+    pub fn run_usage(&self) -> Usage {
+        *self.0.scope.usage.lock()
+    }
+
+    /// Counts tokens that were spent for this turn elsewhere.
+    pub fn add_usage(&self, usage: Usage) {
+        let changes = &mut *self.0.changes.lock();
+        changes.usage += usage;
+        changes.unrecorded.usage += usage;
+        *self.0.scope.usage.lock() += usage;
+    }
+
+    /// What this agent keeps in the session under `key`, or the default.
+    ///
+    /// # Errors
+    /// If the stored value is not a `T`.
+    pub fn state<T: DeserializeOwned + Default>(&self, key: &str) -> Result<T, Error> {
+        self.read_state(&self.0.changes.lock(), key)
+    }
+
+    /// Changes what this agent keeps under `key`, as one step among concurrent tools. `update` must
+    /// not use the turn.
+    ///
+    /// # Errors
+    /// If the stored value is not a `T`, or the new one cannot be written as JSON.
+    pub fn update_state<T: Serialize + DeserializeOwned + Default, R>(
+        &self,
+        key: &str,
+        update: impl FnOnce(&mut T) -> R,
+    ) -> Result<R, Error> {
+        let changes = &mut *self.0.changes.lock();
+        let mut state: T = self.read_state(changes, key)?;
+        let before = encode_state(key, &state)?;
+        let returned = update(&mut state);
+        let after = encode_state(key, &state)?;
+        if after != before {
+            changes.values.insert(key.to_owned(), Arc::clone(&after));
+            changes.unrecorded.values.insert(key.to_owned(), after);
+        }
+        Ok(returned)
+    }
+
+    fn read_state<T: DeserializeOwned + Default>(
+        &self,
+        own: &Changes,
+        key: &str,
+    ) -> Result<T, Error> {
+        let stored = || {
+            self.session()
+                .journal()
+                .state()
+                .values
+                .get(self.name())?
+                .get(key)
+                .cloned()
+        };
+        let value = own.values.get(key).cloned().or_else(stored);
+        value.map_or_else(|| Ok(T::default()), |value| decode_state(key, &value))
+    }
+
+    /// Queues a message for this turn's next model call, behind any tool results.
+    ///
+    /// # Errors
+    /// If the message holds tool calls or results.
+    pub fn inject(&self, message: impl Into<Message>) -> Result<(), Error> {
+        let message = message.into().with_author(self.name());
+        if !view::is_paired(std::slice::from_ref(&message)) {
+            return Err(ErrorKind::UnpairedToolCall.into());
+        }
+        self.0.changes.lock().unrecorded.injected.push(message);
+        Ok(())
+    }
+
+    /// Makes a model call that is no part of the conversation, such as a summary or a verdict.
+    ///
+    /// It counts towards the run's usage and budget, and passes the agent's middleware from
+    /// [`Layer::Budget`] to [`Layer::Timeout`].
+    ///
+    /// # Errors
+    /// If the call fails or the budget is spent.
+    pub async fn call_model(&self, mut call: ModelCall) -> Result<ChatResponse, Error> {
+        let stack = self
+            .agent()
+            .map_or(&[][..], |agent| &agent.definition().middleware);
+        let start = stack.partition_point(|middleware| middleware.layer() < Layer::Budget);
+        let end = stack.partition_point(|middleware| middleware.layer() <= Layer::Timeout);
+        if call.request.agent.is_empty() {
+            self.name().clone_into(&mut call.request.agent);
+        }
+        NextModelCall {
+            turn: self,
+            rest: &stack[start..end],
+            streamed: None,
+        }
+        .run(call)
+        .await
+    }
+
+    /// Puts an [`EventKind::Custom`] on the run's stream, if it has one.
+    pub fn report(&self, name: &str, data: Value) {
+        self.emit(|| EventKind::Custom {
+            name: name.to_owned(),
+            data,
+        });
+    }
+
+    pub(crate) fn scope(&self) -> &Scope {
+        &self.0.scope
+    }
+
+    pub(crate) fn task(&self) -> Task {
+        self.0.task
+    }
+
+    pub(crate) fn nested_settings(&self) -> Settings {
+        Settings {
+            cancellation: self.cancellation().clone(),
+            budget: None,
+            outer: Some(Arc::clone(&self.0.scope)),
+            ..self.0.scope.settings.clone()
+        }
+    }
+
+    pub(crate) fn emit(&self, kind: impl FnOnce() -> EventKind) {
+        let Some(events) = &self.0.scope.events else {
+            return;
+        };
+        let active_branches = self.0.scope.active_tasks.load(Ordering::Relaxed);
+        let graph = self.0.position.clone().map(|at| GraphPosition {
+            active_branches,
+            ..at
+        });
+        // Nobody listens once the stream is dropped.
+        let _ = events.send(Event {
+            source: self.name().to_owned(),
+            graph,
+            kind: kind(),
+        });
+    }
+
+    pub(crate) fn with_task<T>(&self, read: impl FnOnce(&TaskState) -> T) -> T {
+        match self.session().journal().state().task(self.0.task.id) {
+            Some(task) => read(task),
+            None => read(&TaskState::default()),
+        }
+    }
+
+    pub(crate) fn has_waiting_messages(&self) -> bool {
+        let unrecorded = !self.0.changes.lock().unrecorded.injected.is_empty();
+        let state = self.session().journal().state();
+        let own = state
+            .task(self.0.task.id)
+            .is_some_and(|task| !task.inbox.is_empty());
+        unrecorded || own || !state.inbox.is_empty()
+    }
+
+    pub(crate) fn edit_history(&self, edit: HistoryEdit) {
+        self.0.changes.lock().unrecorded.history = Some(edit);
+    }
+
+    /// Records `change`, with what tools and middleware have changed since the last record.
+    pub(crate) async fn commit(&self, change: Change) -> Result<(), Error> {
+        let effects = {
+            let changes = &mut *self.0.changes.lock();
+            let effects = std::mem::take(&mut changes.unrecorded);
+            match change {
+                // What was prepared for a step that failed is prepared again on resume.
+                Change::Failed(_) => Effects {
+                    usage: effects.usage,
+                    ..Effects::default()
+                },
+                Change::Restarted(_) => {
+                    changes.values.clone_from(&effects.values);
+                    effects
+                }
+                _ => effects,
+            }
+        };
+        let Inner {
+            scope,
+            task: Task { id, node },
+            started_at,
+            writes,
+            ..
+        } = &*self.0;
+        let record = TaskRecord {
+            id: *id,
+            node: *node,
+            started_at: *started_at,
+            change,
+            effects,
+        };
+        let appended = self
+            .session()
+            .journal()
+            .append(Record::Task(record), |state, _| {
+                check_claim(state, &scope.claim)?;
+                if state.task(*id).map_or(0, |task| task.writes) != writes.load(Ordering::Relaxed) {
+                    return Err(StoreError::Conflict.into());
+                }
+                Ok(true)
+            });
+        appended.await?;
+        writes.fetch_add(1, Ordering::Relaxed);
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Turn {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Turn")
+            .field("name", &self.name())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,175 @@
+//! Going back to an earlier point of a session.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use super::Session;
+use super::codec::Codec;
+use super::journal::{Backing, Cursor, nonce, now};
+use super::record::{Change, Record};
+use super::state::State;
+use super::task_state::TaskState;
+use crate::Error;
+use crate::store::{SessionKey, StoreError, StoredRecord};
+
+/// A point in a session that it can be [forked](Session::fork) from. Every record is one.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Checkpoint {
+    /// The record's place in the log.
+    pub position: u64,
+    /// When it was written.
+    pub at: SystemTime,
+    /// What had just happened.
+    pub kind: CheckpointKind,
+    /// The agent, step or reducer that it happened to.
+    pub name: Option<String>,
+}
+
+/// What happened just before a [`Checkpoint`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum CheckpointKind {
+    /// A run took its input.
+    RunStarted,
+    /// A run was resumed.
+    RunResumed,
+    /// A run failed or was cancelled.
+    RunInterrupted,
+    /// A run gave its answer.
+    RunFinished,
+    /// A model replied.
+    ModelReplied,
+    /// A tool call got its result.
+    ToolFinished,
+    /// Approval was asked for.
+    ApprovalRequested,
+    /// The host answered.
+    ApprovalAnswered,
+    /// Messages were injected, or sent between iterations.
+    MessagesAdded,
+    /// The host changed an agent's state.
+    StateSet,
+    /// An agent's turn, a step or a reducer ended.
+    StageFinished,
+    /// The session was pruned or forked.
+    Snapshot,
+}
+
+fn kind_of(record: &Record) -> CheckpointKind {
+    match record {
+        Record::Started { .. } => CheckpointKind::RunStarted,
+        Record::Resumed { .. } => CheckpointKind::RunResumed,
+        Record::Interrupted(_) => CheckpointKind::RunInterrupted,
+        Record::Finished { .. } => CheckpointKind::RunFinished,
+        Record::Answered(_) => CheckpointKind::ApprovalAnswered,
+        Record::Injected(_) => CheckpointKind::MessagesAdded,
+        Record::StateSet { .. } => CheckpointKind::StateSet,
+        Record::Snapshot(_) => CheckpointKind::Snapshot,
+        Record::Task(task) => match task.change {
+            Change::Replied { .. } => CheckpointKind::ModelReplied,
+            Change::ToolFinished { .. } => CheckpointKind::ToolFinished,
+            Change::Paused(_) => CheckpointKind::ApprovalRequested,
+            Change::Completed { .. } | Change::Failed(_) => CheckpointKind::StageFinished,
+            Change::Drained | Change::Repair(_) | Change::Continued(_) | Change::Restarted(_) => {
+                CheckpointKind::MessagesAdded
+            }
+        },
+    }
+}
+
+impl Session {
+    async fn records(&self) -> Result<Vec<StoredRecord>, StoreError> {
+        match &self.journal().backing {
+            Some(Backing { store, key }) => store.read(key, 0).await,
+            None => Ok(Vec::new()),
+        }
+    }
+
+    /// The checkpoints since the last prune, oldest first. A session without a store has none.
+    ///
+    /// # Errors
+    /// If the session cannot be read.
+    pub async fn checkpoints(&self) -> Result<Vec<Checkpoint>, Error> {
+        let (mut cursor, mut shape, mut checkpoints) = (Cursor::default(), None, Vec::new());
+        for stored in self.records().await? {
+            let (at, record) = cursor.read(&stored)?;
+            cursor.advance(stored.position, &stored.data);
+            let mut name = None;
+            match &record {
+                Record::Started {
+                    shape: Some(new), ..
+                } => shape = Some(Arc::clone(new)),
+                Record::Snapshot(state) => shape = state.run.as_ref().map(|run| run.shape.clone()),
+                Record::Task(task) => {
+                    let node = shape.as_ref().and_then(|shape| shape.nodes.get(task.node));
+                    name = node.map(|node| node.name.clone());
+                }
+                _ => {}
+            }
+            let at = UNIX_EPOCH
+                .checked_add(Duration::from_micros(at))
+                .unwrap_or(UNIX_EPOCH);
+            checkpoints.push(Checkpoint {
+                position: stored.position,
+                at,
+                kind: kind_of(&record),
+                name,
+            });
+        }
+        Ok(checkpoints)
+    }
+
+    /// Makes a new session `id`, of the same owner, that is this one as of a checkpoint.
+    ///
+    /// Its tool calls get idempotency keys of their own, so approvals do not carry over: they are
+    /// asked for again. Records after the checkpoint are not read, so this also rescues what stands
+    /// before a damaged one.
+    ///
+    /// # Errors
+    /// If there is no such checkpoint, or `id` is taken or invalid.
+    pub async fn fork(&self, position: u64, id: impl Into<String>) -> Result<Self, Error> {
+        let records = self.records().await?;
+        let last = records
+            .iter()
+            .position(|record| record.position == position);
+        let (Some(last), Some(Backing { store, key })) = (last, &self.journal().backing) else {
+            return Err(StoreError::NoCheckpoint { position }.into());
+        };
+        let key = SessionKey::new(key.owner(), id)?;
+        let mut state = State::default();
+        Cursor::default().fold(&mut state, &records[..=last])?;
+        if let Some(run) = &mut state.run {
+            (run.nonce, run.claim) = (nonce(), nonce());
+            run.tasks.values_mut().for_each(TaskState::fork);
+        }
+        let data = Codec::default().encode(0, now(), &Record::Snapshot(Box::new(state)))?;
+        match store.append(&key, 0, &data).await {
+            Ok(()) => Ok(Self::stored(Backing {
+                store: Arc::clone(store),
+                key,
+            })),
+            Err(StoreError::Conflict) => Err(StoreError::Exists {
+                id: key.id().into(),
+            }
+            .into()),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    /// Replaces the log by one snapshot. The history, state and an unfinished run are kept, and
+    /// the earlier checkpoints are not.
+    ///
+    /// # Errors
+    /// If the session cannot be read or written.
+    pub async fn prune(&self) -> Result<(), Error> {
+        self.journal().refresh().await?;
+        let prepare = |state: &State, record: &mut Record| {
+            *record = Record::Snapshot(Box::new(state.clone()));
+            Ok(state.run.is_some())
+        };
+        self.journal()
+            .append(Record::Snapshot(Box::default()), prepare)
+            .await
+    }
+}

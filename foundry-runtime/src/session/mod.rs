@@ -1,0 +1,239 @@
+//! Conversations that last: history, state, approvals and checkpoints, as records in one log.
+
+mod approval;
+mod checkpoint;
+mod codec;
+pub(crate) mod journal;
+mod lock;
+pub(crate) mod record;
+mod sessions;
+pub(crate) mod state;
+pub(crate) mod task_state;
+pub(crate) mod view;
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::Arc;
+
+pub use approval::{ApprovalAnswer, ApprovalRequest, Remember};
+pub use checkpoint::{Checkpoint, CheckpointKind};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+pub use sessions::Sessions;
+
+use self::journal::{Backing, Journal};
+use self::record::Record;
+use self::state::{RunStatus, State};
+use crate::store::SessionKey;
+use crate::sync::Mutex;
+use crate::{Error, ErrorKind, Message, RunResult};
+
+/// One conversation, over any number of runs.
+///
+/// It is a cheap handle, and clones are the same session. One run has it at a time: a second gets
+/// [`StoreError::Conflict`](crate::store::StoreError::Conflict).
+#[derive(Clone, Default)]
+pub struct Session(Arc<Inner>);
+
+#[derive(Default)]
+struct Inner {
+    journal: Journal,
+    // These two stand in for a store's locks and keys.
+    running: Arc<tokio::sync::Mutex<()>>,
+    children: Mutex<HashMap<String, Session>>,
+}
+
+impl Session {
+    /// A session that lives in this handle. [`Sessions::open`] gives one that is stored.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    fn stored(backing: Backing) -> Self {
+        Self(Arc::new(Inner {
+            journal: Journal::new(Some(backing)),
+            ..Inner::default()
+        }))
+    }
+
+    pub(crate) fn journal(&self) -> &Journal {
+        &self.0.journal
+    }
+
+    async fn read<T>(&self, read: impl FnOnce(&State) -> T) -> Result<T, Error> {
+        self.journal().refresh().await?;
+        Ok(read(&self.journal().state()))
+    }
+
+    async fn write(&self, record: Record) -> Result<(), Error> {
+        self.journal().refresh().await?;
+        self.journal().append(record, |_, _| Ok(true)).await
+    }
+
+    /// Its owner and id, if it is stored.
+    pub fn key(&self) -> Option<&SessionKey> {
+        self.journal().backing.as_ref().map(|backing| &backing.key)
+    }
+
+    /// The conversation so far. Of a sequence or graph it has the input and the answer.
+    ///
+    /// # Errors
+    /// If the session cannot be read.
+    pub async fn history(&self) -> Result<Vec<Message>, Error> {
+        self.read(State::history).await
+    }
+
+    /// The latest run, as far as it has come. Its [`stop_reason`](RunResult::stop_reason) says
+    /// whether it has ended.
+    ///
+    /// # Errors
+    /// If the session cannot be read.
+    pub async fn result(&self) -> Result<Option<RunResult>, Error> {
+        self.read(|state| {
+            state
+                .run
+                .as_ref()
+                .map(|run| RunResult::new(self, run, &run.machine()))
+        })
+        .await
+    }
+
+    /// Queues a message. It reaches the next model call in this session, once, behind that call's
+    /// input, and also while a run is going.
+    ///
+    /// # Errors
+    /// If the message holds tool calls or results, or the session cannot be written.
+    pub async fn inject(&self, message: impl Into<Message>) -> Result<(), Error> {
+        let message = message.into();
+        if !view::is_paired(std::slice::from_ref(&message)) {
+            return Err(ErrorKind::UnpairedToolCall.into());
+        }
+        self.write(Record::Injected(message)).await
+    }
+
+    /// What the middleware and tools of `agent` keep under `key`.
+    ///
+    /// # Errors
+    /// If the value is not a `T`, or the session cannot be read.
+    pub async fn state<T: DeserializeOwned>(
+        &self,
+        agent: &str,
+        key: &str,
+    ) -> Result<Option<T>, Error> {
+        let value = self
+            .read(|state| state.values.get(agent)?.get(key).cloned())
+            .await?;
+        value.map(|value| decode_state(key, &value)).transpose()
+    }
+
+    /// Replaces what the middleware and tools of `agent` keep under `key`.
+    ///
+    /// # Errors
+    /// If the value cannot be written as JSON, or the session cannot be written.
+    pub async fn set_state(
+        &self,
+        agent: &str,
+        key: &str,
+        value: impl Serialize,
+    ) -> Result<(), Error> {
+        let value = encode_state(key, value)?;
+        self.write(Record::StateSet {
+            agent: agent.to_owned(),
+            key: key.to_owned(),
+            value,
+        })
+        .await
+    }
+
+    /// Gives up a paused or crashed run, and withdraws its approval requests. A run that is going
+    /// in this program is stopped by its cancellation token instead.
+    ///
+    /// # Errors
+    /// If a run has the session, or it cannot be written.
+    pub async fn cancel(&self) -> Result<(), Error> {
+        let lock = self.lock().await?;
+        let cancelled = async {
+            self.journal().refresh().await?;
+            let is_open = |state: &State, _: &mut Record| {
+                Ok(state
+                    .run
+                    .as_ref()
+                    .is_some_and(|run| run.status == RunStatus::Open))
+            };
+            self.journal()
+                .append(Record::Interrupted(ErrorKind::Cancelled), is_open)
+                .await
+        };
+        let cancelled = cancelled.await;
+        lock.release().await;
+        cancelled
+    }
+
+    /// A session for work that this one starts. It has the same store and owner, is left out of
+    /// lists, and is deleted with this one.
+    ///
+    /// # Errors
+    /// If `name` is empty, over 256 bytes, or has a control character.
+    pub fn child(&self, name: &str) -> Result<Self, Error> {
+        SessionKey::check("name", name)?;
+        Ok(match &self.journal().backing {
+            Some(Backing { store, key }) => Self::stored(Backing {
+                store: Arc::clone(store),
+                key: key.child(name),
+            }),
+            None => self
+                .0
+                .children
+                .lock()
+                .entry(name.to_owned())
+                .or_default()
+                .clone(),
+        })
+    }
+
+    /// Removes the session and its children for good.
+    ///
+    /// # Errors
+    /// If a run has the session, or it cannot be written.
+    pub async fn delete(&self) -> Result<(), Error> {
+        let lock = self.lock().await?;
+        let deleted = self.delete_records().await;
+        lock.release().await;
+        deleted
+    }
+
+    async fn delete_records(&self) -> Result<(), Error> {
+        if let Some(Backing { store, key }) = &self.journal().backing {
+            // Children first, so that a failure leaves none that nothing leads to.
+            for session in store.list(key.owner()).await? {
+                if key.is_ancestor_of(&session.id) {
+                    store.delete(&key.sibling(session.id)).await?;
+                }
+            }
+            store.delete(key).await?;
+        }
+        self.0.children.lock().clear();
+        self.journal().clear();
+        Ok(())
+    }
+}
+
+pub(crate) fn decode_state<T: DeserializeOwned>(key: &str, value: &Value) -> Result<T, Error> {
+    T::deserialize(value).map_err(|error| Error::middleware(&format!("the state `{key}`"), error))
+}
+
+pub(crate) fn encode_state(key: &str, value: impl Serialize) -> Result<Arc<Value>, Error> {
+    let value = serde_json::to_value(value);
+    value
+        .map(Arc::new)
+        .map_err(|error| Error::middleware(&format!("the state `{key}`"), error))
+}
+
+impl fmt::Debug for Session {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Session")
+            .field("key", &self.key())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,176 @@
+//! What a session's log holds. These types, and all that they contain, are the stored format.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::state::State;
+use crate::topology::Shape;
+use crate::{
+    ApprovalAnswer, ApprovalRequest, ErrorKind, FinishReason, Message, StopReason, ToolResult,
+    Usage,
+};
+
+/// Microseconds since the Unix epoch.
+pub(crate) type Timestamp = u64;
+
+/// The state that one agent's middleware and tools keep, by key.
+pub(crate) type Values = BTreeMap<String, Arc<Value>>;
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Record {
+    /// Also abandons the run before, if that is unfinished.
+    Started {
+        nonce: String,
+        claim: String,
+        /// Left out when it is that of the run before.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        shape: Option<Arc<Shape>>,
+        entry: usize,
+        input: Vec<Message>,
+    },
+    Resumed {
+        claim: String,
+        retry: Vec<usize>,
+    },
+    Task(TaskRecord),
+    Answered(Vec<ApprovalAnswer>),
+    Interrupted(ErrorKind),
+    Finished {
+        reason: StopReason,
+        answer: Vec<usize>,
+    },
+    Injected(Message),
+    StateSet {
+        agent: String,
+        key: String,
+        value: Arc<Value>,
+    },
+    Snapshot(Box<State>),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct TaskRecord {
+    pub(crate) id: usize,
+    pub(crate) node: usize,
+    pub(crate) started_at: Timestamp,
+    pub(crate) change: Change,
+    #[serde(default, skip_serializing_if = "Effects::is_empty")]
+    pub(crate) effects: Effects,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Change {
+    Replied {
+        message: Message,
+        finish_reason: FinishReason,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        handoff: Option<Handoff>,
+    },
+    ToolFinished {
+        call: usize,
+        result: ToolResult,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        cause: Option<String>,
+    },
+    /// Holds every request that the task now waits for.
+    Paused(Vec<Approval>),
+    /// The waiting messages join the task's.
+    Drained,
+    Repair(Message),
+    Continued(Vec<Message>),
+    Restarted(Vec<Message>),
+    Completed {
+        /// Left out when it is the last reply's text.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        output: Option<Arc<str>>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        edges: Vec<usize>,
+        /// Left out when the task simply ended.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        reason: Option<StopReason>,
+    },
+    Failed(ErrorKind),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Handoff {
+    pub(crate) edge: usize,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) reason: Option<String>,
+}
+
+/// What tools and middleware changed since the task's last record. It commits with the next.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Effects {
+    #[serde(skip_serializing_if = "is_unused")]
+    pub(crate) usage: Usage,
+    #[serde(skip_serializing_if = "Values::is_empty")]
+    pub(crate) values: Values,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) injected: Vec<Message>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) history: Option<HistoryEdit>,
+}
+
+fn is_unused(usage: &Usage) -> bool {
+    *usage == Usage::default()
+}
+
+impl Effects {
+    pub(crate) fn is_empty(&self) -> bool {
+        is_unused(&self.usage)
+            && self.values.is_empty()
+            && self.injected.is_empty()
+            && self.history.is_none()
+    }
+}
+
+/// A new history for one agent, in terms of the one before, so that the log stays linear.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct HistoryEdit {
+    /// How much of the transcript the history before covered.
+    pub(crate) through: usize,
+    pub(crate) pieces: Vec<Piece>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Piece {
+    Keep(Range<usize>),
+    New(Message),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Approval {
+    pub(crate) request: ApprovalRequest,
+    /// The call in the open batch that waits, or none for a step.
+    pub(crate) call: Option<usize>,
+    pub(crate) subject: Subject,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) by_call_id: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) answer: Option<ApprovalAnswer>,
+}
+
+impl Approval {
+    pub(crate) fn forwards(&self, call: Option<usize>, request: &ApprovalRequest) -> bool {
+        self.call == call
+            && matches!(&self.subject, Subject::Forwarded { id } if id == request.id())
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Subject {
+    /// The call itself, with the schema that its tool had. An unknown tool has none.
+    Call { schema: Option<Value> },
+    /// The request with this id, which the call or step passed up.
+    Forwarded { id: String },
+}

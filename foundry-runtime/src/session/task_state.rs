@@ -1,0 +1,300 @@
+//! One task as its records add up to it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::record::{Approval, Change, Handoff, Timestamp, Values};
+use super::state::OutOfPlace;
+use crate::topology::TaskEnd;
+use crate::{
+    ErrorKind, FinishReason, Message, Part, Role, StopReason, ToolCall, ToolError, ToolFailure,
+    ToolResult, Usage,
+};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct TaskState {
+    pub(crate) node: usize,
+    pub(crate) started_at: Timestamp,
+    pub(crate) updated_at: Timestamp,
+    /// How many records the task has written, which shows a second writer.
+    pub(crate) writes: u64,
+    pub(crate) phase: Phase,
+    pub(crate) messages: Vec<Message>,
+    pub(crate) inbox: Vec<Message>,
+    pub(crate) approvals: Vec<Approval>,
+    /// The ids of the requests that the task last paused for, answered or not.
+    pub(crate) awaited: Vec<String>,
+    pub(crate) handoff: Option<Handoff>,
+    /// The index of the last reply in `messages`, unless that was empty.
+    pub(crate) last_reply: Option<usize>,
+    pub(crate) finish_reason: Option<FinishReason>,
+    pub(crate) iteration: u32,
+    pub(crate) rounds: u32,
+    pub(crate) failing_rounds: u32,
+    pub(crate) repaired: bool,
+    /// The indices in `messages` of what middleware sent between iterations.
+    feedback: Vec<usize>,
+    /// Of the messages before this index, the model sees only the feedback.
+    context_start: usize,
+    /// The agent's values as they were before the task changed them.
+    original_values: BTreeMap<String, Option<Arc<Value>>>,
+    pub(crate) usage: Usage,
+    pub(crate) tool_failures: Vec<ToolFailure>,
+    pub(crate) output: Option<Arc<str>>,
+    pub(crate) reason: Option<StopReason>,
+    pub(crate) error: Option<ErrorKind>,
+}
+
+/// What an agent's turn does next.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Phase {
+    #[default]
+    CallModel,
+    RunTools(Batch),
+    ToolsDone,
+    Answered,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Batch {
+    /// The reply's place in the log.
+    pub(crate) position: u64,
+    pub(crate) calls: Vec<(ToolCall, Option<ToolResult>)>,
+    failed: usize,
+}
+
+impl TaskState {
+    pub(super) fn new(node: usize, started_at: Timestamp) -> Self {
+        Self {
+            node,
+            started_at,
+            ..Self::default()
+        }
+    }
+
+    /// Returns how the task ended, if this change ends it.
+    pub(super) fn apply(
+        &mut self,
+        name: &str,
+        position: u64,
+        at: Timestamp,
+        change: Change,
+    ) -> Result<Option<TaskEnd>, OutOfPlace> {
+        self.updated_at = at;
+        self.writes += 1;
+        match change {
+            Change::Replied {
+                message,
+                finish_reason,
+                handoff,
+            } => {
+                self.reply(position, message, finish_reason);
+                self.handoff = handoff;
+            }
+            Change::ToolFinished {
+                call,
+                result,
+                cause,
+            } => {
+                self.finish_call(name, call, result, cause)?;
+            }
+            Change::Paused(mut waiting) => {
+                self.awaited = waiting
+                    .iter()
+                    .map(|new| new.request.id().to_owned())
+                    .collect();
+                // An answer may have arrived since the task looked.
+                self.withdraw_requests();
+                waiting.retain(|new| self.approvals.iter().all(|old| old.request != new.request));
+                self.approvals.append(&mut waiting);
+            }
+            Change::Drained => {
+                self.messages.append(&mut self.inbox);
+                // A transfer that is due still happens.
+                self.phase = if self.handoff.is_some() {
+                    Phase::Answered
+                } else {
+                    Phase::CallModel
+                };
+            }
+            Change::Repair(message) => {
+                self.messages.push(message.with_author(name));
+                (self.repaired, self.phase) = (true, Phase::CallModel);
+            }
+            Change::Continued(feedback) => self.iterate(name, feedback),
+            Change::Restarted(feedback) => {
+                self.context_start = self.messages.len();
+                self.iterate(name, feedback);
+            }
+            Change::Completed {
+                output,
+                edges,
+                reason,
+            } => {
+                self.output = Some(output.unwrap_or_else(|| self.text().into()));
+                let terminated = matches!(reason, Some(StopReason::Terminated { .. }));
+                self.reason = reason;
+                return Ok(Some(if terminated {
+                    TaskEnd::Terminated
+                } else {
+                    TaskEnd::Completed(edges)
+                }));
+            }
+            Change::Failed(error) => {
+                self.error = Some(error);
+                self.withdraw_requests();
+                return Ok(Some(TaskEnd::Failed));
+            }
+        }
+        Ok(None)
+    }
+
+    fn reply(&mut self, position: u64, message: Message, finish_reason: FinishReason) {
+        let calls: Vec<_> = message
+            .tool_calls()
+            .map(|call| (call.clone(), None))
+            .collect();
+        self.phase = if !calls.is_empty() {
+            Phase::RunTools(Batch {
+                position,
+                calls,
+                failed: 0,
+            })
+        } else if finish_reason == FinishReason::Paused {
+            Phase::CallModel
+        } else {
+            Phase::Answered
+        };
+        self.rounds = self.rounds.saturating_add(1);
+        self.finish_reason = Some(finish_reason);
+        self.last_reply = (!message.parts.is_empty()).then_some(self.messages.len());
+        self.messages.extend(self.last_reply.map(|_| message));
+    }
+
+    fn finish_call(
+        &mut self,
+        name: &str,
+        call: usize,
+        result: ToolResult,
+        cause: Option<String>,
+    ) -> Result<(), OutOfPlace> {
+        const NOT_OPEN: OutOfPlace = OutOfPlace("the tool call is not open");
+        let Phase::RunTools(batch) = &mut self.phase else {
+            return Err(NOT_OPEN);
+        };
+        let Some((_, slot @ None)) = batch.calls.get_mut(call) else {
+            return Err(NOT_OPEN);
+        };
+        if let Some(cause) = cause {
+            batch.failed += 1;
+            self.tool_failures.push(ToolFailure {
+                tool: result.name.clone(),
+                cause,
+            });
+        }
+        *slot = Some(result);
+        self.approvals
+            .retain(|approval| approval.call != Some(call));
+        if batch.calls.iter().all(|(_, result)| result.is_some()) {
+            let all_failed = batch.failed == batch.calls.len();
+            self.failing_rounds = if all_failed {
+                self.failing_rounds + 1
+            } else {
+                0
+            };
+            self.settle_open_calls(name);
+        }
+        Ok(())
+    }
+
+    /// Closes the batch, with an error for each call that has no result.
+    pub(super) fn settle_open_calls(&mut self, name: &str) {
+        let Phase::RunTools(batch) = std::mem::replace(&mut self.phase, Phase::ToolsDone) else {
+            return;
+        };
+        let message = if self
+            .approvals
+            .iter()
+            .any(|approval| approval.answer.is_none())
+        {
+            "The call was not approved: the user sent a new message instead."
+        } else {
+            "The call was interrupted. It may or may not have taken effect."
+        };
+        let results = batch.calls.into_iter().map(|(call, result)| {
+            Part::ToolResult(result.unwrap_or_else(|| ToolError::new(message).to_result(&call)))
+        });
+        self.messages
+            .push(Message::new(Role::Tool, results).with_author(name));
+        self.approvals.clear();
+    }
+
+    fn iterate(&mut self, name: &str, feedback: Vec<Message>) {
+        for message in feedback {
+            self.feedback.push(self.messages.len());
+            self.messages.push(message.with_author(name));
+        }
+        self.iteration = self.iteration.saturating_add(1);
+        (self.rounds, self.failing_rounds, self.repaired) = (0, 0, false);
+        (self.handoff, self.phase) = (None, Phase::CallModel);
+    }
+
+    pub(super) fn retry(&mut self) {
+        (self.error, self.rounds, self.failing_rounds, self.repaired) = (None, 0, 0, false);
+    }
+
+    pub(super) fn fork(&mut self) {
+        self.approvals.clear();
+        if let Phase::RunTools(batch) = &mut self.phase {
+            // In the fork's log the reply is in the snapshot, and its old position comes again.
+            batch.position = 0;
+        }
+    }
+
+    pub(super) fn withdraw_requests(&mut self) {
+        self.approvals.retain(|approval| approval.answer.is_some());
+    }
+
+    pub(super) fn set_values(&mut self, values: &mut Values, changed: Values) {
+        for (key, value) in changed {
+            let before = values.insert(key.clone(), value);
+            self.original_values.entry(key).or_insert(before);
+        }
+    }
+
+    pub(super) fn restore_values(&mut self, values: &mut Values) {
+        for (key, original) in std::mem::take(&mut self.original_values) {
+            match original {
+                Some(value) => values.insert(key, value),
+                None => values.remove(&key),
+            };
+        }
+    }
+
+    /// The task's own messages that the model sees.
+    pub(crate) fn context(&self) -> impl Iterator<Item = &Message> {
+        let feedback = self
+            .feedback
+            .iter()
+            .filter(|&&index| index < self.context_start);
+        let current = self.messages.iter().skip(self.context_start);
+        feedback
+            .filter_map(|&index| self.messages.get(index))
+            .chain(current)
+    }
+
+    /// Its output, or while it runs its last reply.
+    pub(crate) fn text(&self) -> String {
+        match (
+            &self.output,
+            self.last_reply.and_then(|index| self.messages.get(index)),
+        ) {
+            (Some(output), _) => output.to_string(),
+            (None, reply) => reply.map(Message::text).unwrap_or_default(),
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! The transcript as one agent sees it.
+
+use serde::{Deserialize, Serialize};
+
+use super::record::{HistoryEdit, Piece};
+use super::state::{OutOfPlace, State};
+use crate::{Message, Role};
+
+/// What an agent carries in place of the start of the transcript.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Carried {
+    messages: Vec<Message>,
+    pub(super) through: usize,
+}
+
+/// Another member's words, as a model is given them.
+pub(crate) fn labelled(author: &str, text: &str) -> Message {
+    Message::user(format!("[{author}]: {text}")).with_author(author)
+}
+
+/// Whether each message with tool calls is followed by exactly their results, in order.
+pub(crate) fn is_paired(messages: &[Message]) -> bool {
+    let calls = [None].into_iter().chain(messages.iter().map(Some));
+    let results = messages.iter().map(Some).chain([None]);
+    calls.zip(results).all(|(before, after)| {
+        let calls = before
+            .into_iter()
+            .flat_map(Message::tool_calls)
+            .map(|call| &call.id);
+        calls.eq(after
+            .into_iter()
+            .flat_map(Message::tool_results)
+            .map(|result| &result.call_id))
+    })
+}
+
+impl State {
+    /// What `agent` is given of the first `through` messages of the transcript.
+    pub(crate) fn view(
+        &self,
+        agent: &str,
+        share_tool_results: bool,
+        through: usize,
+    ) -> Vec<Message> {
+        let carried = self.carried.get(agent);
+        let mut view = carried
+            .map(|carried| carried.messages.clone())
+            .unwrap_or_default();
+        let start = carried.map_or(0, |carried| carried.through);
+        for message in self.transcript.get(start..through).unwrap_or_default() {
+            match (
+                message.author.as_deref().filter(|&author| author != agent),
+                message.role,
+            ) {
+                (None, _) => view.push(message.clone()),
+                (Some(author), Role::Assistant) => {
+                    let text = message.text();
+                    view.extend((!text.trim().is_empty()).then(|| labelled(author, &text)));
+                }
+                (Some(author), Role::Tool) if share_tool_results => {
+                    view.extend(message.tool_results().map(|result| {
+                        labelled(
+                            author,
+                            &format!("{} returned {}", result.name, result.content),
+                        )
+                    }));
+                }
+                // Another agent's tool results, and what was said to it alone.
+                (Some(_), _) => {}
+            }
+        }
+        view
+    }
+
+    pub(super) fn edit_history(
+        &mut self,
+        agent: &str,
+        share_tool_results: bool,
+        edit: HistoryEdit,
+    ) -> Result<(), OutOfPlace> {
+        const TOO_FAR: OutOfPlace = OutOfPlace("the edit is outside the history");
+        if edit.through > self.transcript.len() {
+            return Err(TOO_FAR);
+        }
+        let before = self.view(agent, share_tool_results, edit.through);
+        let mut messages = Vec::new();
+        for piece in edit.pieces {
+            match piece {
+                Piece::Keep(range) => messages.extend_from_slice(before.get(range).ok_or(TOO_FAR)?),
+                Piece::New(message) => messages.push(message),
+            }
+        }
+        self.carried.insert(
+            agent.to_owned(),
+            Carried {
+                messages,
+                through: edit.through,
+            },
+        );
+        Ok(())
+    }
+}
+
+impl HistoryEdit {
+    pub(crate) fn between(before: &[Message], after: &[Message], through: usize) -> Self {
+        let mut pieces = Vec::new();
+        let mut next = 0;
+        for message in after {
+            let Some(skipped) = before[next..].iter().position(|old| old == message) else {
+                pieces.push(Piece::New(message.clone()));
+                continue;
+            };
+            let index = next + skipped;
+            next = index + 1;
+            match pieces.last_mut() {
+                Some(Piece::Keep(range)) if range.end == index => range.end = next,
+                _ => pieces.push(Piece::Keep(index..next)),
+            }
+        }
+        Self { through, pieces }
+    }
+}

@@ -1,0 +1,5 @@
+//! Tests without a model or a network.
+
+mod scripted;
+
+pub use scripted::{Reply, ScriptedClient};

@@ -1,0 +1,163 @@
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use crate::run::scope::Settings;
+use crate::{
+    ApprovalAnswer, ApprovalRequest, CancellationToken, Input, RunResult, Runner, StopReason,
+    ToolError, Turn,
+};
+
+/// What a tool or step knows about the call that it serves.
+///
+/// [`ToolContext::new`] makes one outside any run, for tests and for hosts that call tools.
+#[derive(Clone, Debug)]
+pub struct ToolContext {
+    turn: Turn,
+    /// The call's place in its batch. A step has none.
+    call: Option<usize>,
+    key: String,
+    nested_runs: Arc<AtomicUsize>,
+}
+
+impl ToolContext {
+    /// A context outside any run, with a session and an idempotency key of its own.
+    pub fn new() -> Self {
+        Self::in_turn(
+            Turn::detached(Settings::default()),
+            None,
+            crate::session::journal::nonce(),
+        )
+    }
+
+    /// Adds a value for [`get`](Self::get). The result is outside any run.
+    #[must_use]
+    pub fn with_value<T: Send + Sync + 'static>(self, value: T) -> Self {
+        self.with_settings(|settings| settings.values.insert(value))
+    }
+
+    /// Replaces the [`cancellation`](Self::cancellation) token. The result is outside any run.
+    #[must_use]
+    pub fn with_cancellation(self, token: CancellationToken) -> Self {
+        self.with_settings(|settings| settings.cancellation = token)
+    }
+
+    /// Replaces the [`idempotency_key`](Self::idempotency_key).
+    #[must_use]
+    pub fn with_idempotency_key(self, key: impl Into<String>) -> Self {
+        Self {
+            key: key.into(),
+            ..self
+        }
+    }
+
+    fn with_settings(self, change: impl FnOnce(&mut Settings)) -> Self {
+        let mut settings = self.turn.nested_settings();
+        change(&mut settings);
+        Self::in_turn(Turn::detached(settings), None, self.key)
+    }
+
+    pub(crate) fn in_turn(turn: Turn, call: Option<usize>, key: String) -> Self {
+        Self {
+            turn,
+            call,
+            key,
+            nested_runs: Arc::default(),
+        }
+    }
+
+    /// The same call, for another attempt.
+    pub(crate) fn again(&self) -> Self {
+        Self::in_turn(self.turn.clone(), self.call, self.key.clone())
+    }
+
+    /// The value of this type that the host gave the run, such as the caller's identity.
+    pub fn get<T: 'static>(&self) -> Option<&T> {
+        self.turn.get()
+    }
+
+    /// Unique to this call, and the same when it runs again after a retry, a cancellation or a
+    /// crash. Pass it to whatever must not happen twice.
+    pub fn idempotency_key(&self) -> &str {
+        &self.key
+    }
+
+    /// Fires when the result is no longer wanted. An async tool is also dropped then.
+    pub fn cancellation(&self) -> &CancellationToken {
+        self.turn.cancellation()
+    }
+
+    /// The turn that made the call: its agent, session and state.
+    pub fn turn(&self) -> &Turn {
+        &self.turn
+    }
+
+    /// Runs an agent or workflow as part of this call, in a child session.
+    ///
+    /// It gets this run's values and what is left of its budget, adds its usage, passes its
+    /// approval requests up, and goes on where it was when the call runs again.
+    ///
+    /// # Errors
+    /// If the nested run fails or waits for approval. Return the error as it is.
+    pub async fn run(
+        &self,
+        runner: impl Into<Runner>,
+        input: impl Into<Input>,
+    ) -> Result<RunResult, ToolError> {
+        let (runner, input) = (runner.into(), input.into());
+        let name = format!(
+            "{}-{}",
+            self.key,
+            self.nested_runs.fetch_add(1, Ordering::Relaxed)
+        );
+        let session = self.turn.session().child(&name)?;
+        let run = match session.result().await.map_err(ToolError::from_nested_run)? {
+            None => runner.run(input).session(&session),
+            Some(so_far) => runner
+                .resume(&session)
+                .answers(self.forward_approvals(so_far.pending_approvals())?),
+        };
+        let ended = run.with_settings(self.turn.nested_settings()).await;
+        let result = ended.map_err(|error| {
+            self.turn.add_usage(
+                error
+                    .partial_result()
+                    .map(RunResult::usage)
+                    .unwrap_or_default(),
+            );
+            ToolError::from_nested_run(error)
+        })?;
+        if *result.stop_reason() == StopReason::Paused {
+            return Err(ToolError::suspended(result.pending_approvals().to_vec()));
+        }
+        self.turn.add_usage(result.usage());
+        Ok(result)
+    }
+
+    /// Passes a child session's requests up to this run's caller, and returns the answers.
+    ///
+    /// # Errors
+    /// Until all are answered, an error that pauses the call when the tool returns it. On resume
+    /// the tool runs again from its start.
+    pub fn forward_approvals(
+        &self,
+        requests: &[ApprovalRequest],
+    ) -> Result<Vec<ApprovalAnswer>, ToolError> {
+        let answers: Option<Vec<_>> = self.turn.with_task(|task| {
+            let answer = |request: &ApprovalRequest| {
+                let approval = task
+                    .approvals
+                    .iter()
+                    .find(|known| known.forwards(self.call, request));
+                Some(approval?.answer.as_ref()?.readdressed(request.id()))
+            };
+            requests.iter().map(answer).collect()
+        });
+        answers.ok_or_else(|| ToolError::suspended(requests.to_vec()))
+    }
+}
+
+impl Default for ToolContext {
+    fn default() -> Self {
+        Self::new()
+    }
+}

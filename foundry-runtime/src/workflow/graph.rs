@@ -1,0 +1,128 @@
+use std::collections::HashMap;
+
+use super::{Body, Edge, Node, Plan, Workflow, check};
+use crate::problem::Problems;
+use crate::topology::{EdgeShape, Join, Routing, TopologyKind};
+use crate::{Agent, Error, Problem};
+
+/// Builds a graph at run time. [`Workflow::graph`] starts one.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct GraphBuilder {
+    name: String,
+    nodes: Vec<Body>,
+    edges: Vec<Edge>,
+    joins: Vec<(String, Join)>,
+    routings: Vec<(String, Routing)>,
+    routers: Vec<(String, Agent)>,
+}
+
+impl GraphBuilder {
+    pub(super) fn new(name: String, entry: Node) -> Self {
+        let (edges, joins, routings, routers) = Default::default();
+        Self {
+            name,
+            nodes: vec![entry.0],
+            edges,
+            joins,
+            routings,
+            routers,
+        }
+    }
+
+    /// Adds an agent, a step, a reducer or a whole workflow.
+    pub fn node(mut self, node: impl Into<Node>) -> Self {
+        self.nodes.push(node.into().0);
+        self
+    }
+
+    /// Adds an edge. A node's edges are tried in the order that they are added.
+    pub fn edge(mut self, edge: Edge) -> Self {
+        self.edges.push(edge);
+        self
+    }
+
+    /// Sets when `node` starts.
+    pub fn join(mut self, node: impl Into<String>, join: Join) -> Self {
+        self.joins.push((node.into(), join));
+        self
+    }
+
+    /// Sets which edges `node` follows.
+    pub fn routing(mut self, node: impl Into<String>, routing: Routing) -> Self {
+        self.routings.push((node.into(), routing));
+        self
+    }
+
+    /// Lends the client of `agent` to a step or reducer that routes by [`Routing::LlmChoice`].
+    pub fn router(mut self, node: impl Into<String>, agent: &Agent) -> Self {
+        self.routers.push((node.into(), agent.clone()));
+        self
+    }
+
+    /// Checks the graph.
+    ///
+    /// # Errors
+    /// Names every unknown or repeated name, cycle, and routing that cannot work.
+    pub fn build(self) -> Result<Workflow, Error> {
+        Ok(self.plan()?.into())
+    }
+
+    pub(crate) fn plan(self) -> Result<Plan, Problems> {
+        let indices: HashMap<_, _> = self
+            .nodes
+            .iter()
+            .map(|n| n.name().to_owned())
+            .zip(0..)
+            .collect();
+        let mut plan = Plan::new(TopologyKind::Graph, self.name, self.nodes);
+        let mut problems = Problems::default();
+        let mut find = |name: String| {
+            problems.take(
+                indices
+                    .get(&name)
+                    .copied()
+                    .ok_or(Problem::UnknownName(name)),
+            )
+        };
+        for (node, join) in self.joins {
+            find(node)
+                .into_iter()
+                .for_each(|node| plan.node_mut(node).join = join);
+        }
+        for (node, routing) in self.routings {
+            find(node)
+                .into_iter()
+                .for_each(|node| plan.node_mut(node).routing = routing);
+        }
+        for (node, agent) in self.routers {
+            find(node)
+                .into_iter()
+                .for_each(|node| plan.nodes[node].router = Some(agent.clone()));
+        }
+        for Edge {
+            from,
+            to,
+            shape,
+            mut route,
+        } in self.edges
+        {
+            let (Some(from), Some(target)) = (find(from), find(to)) else {
+                continue;
+            };
+            if plan.shape.nodes[from].routing == Routing::LlmChoice && route.when.is_empty() {
+                route.when = match &plan.nodes[target].body {
+                    _ if shape.otherwise => "None of the others fits.".to_owned(),
+                    Body::Agent(agent) => agent.description().to_owned(),
+                    _ => String::new(),
+                };
+            }
+            plan.node_mut(from)
+                .edges
+                .push(EdgeShape { target, ..shape });
+            plan.nodes[from].routes.push(route);
+        }
+        check::plan(&plan, problems)?;
+        Ok(plan)
+    }
+}

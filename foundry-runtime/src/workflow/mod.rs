@@ -1,0 +1,145 @@
+//! Workflows: agents, steps and reducers, wired in one of four topologies.
+
+mod check;
+mod edge;
+mod graph;
+mod handoff;
+mod node;
+mod plan;
+mod step;
+
+use std::sync::Arc;
+
+pub use edge::Edge;
+pub use graph::GraphBuilder;
+pub use handoff::HandoffBuilder;
+pub use node::{Node, Reducer};
+pub use step::{Inputs, Step};
+
+pub(crate) use self::node::Body;
+pub(crate) use self::plan::{Plan, PlanNode};
+use crate::topology::{Shape, TopologyKind};
+use crate::{Agent, Error, Input, Run, Runner, Session, TerminationCondition};
+
+/// Several members, wired together. It is cheap to clone and holds no conversation.
+///
+/// Declared workflows come from the generated `Workflows` trait. The constructors here make the
+/// same at run time, with the same checks.
+#[derive(Clone, Debug)]
+pub struct Workflow(pub(crate) Arc<Plan>);
+
+impl Workflow {
+    /// Starts a handoff workflow, which is named after its `entry`.
+    pub fn handoff(entry: &Agent) -> HandoffBuilder {
+        HandoffBuilder::new(entry)
+    }
+
+    /// A chat in which `members` speak in turn.
+    ///
+    /// # Errors
+    /// If there are fewer than two, or two have one name.
+    pub fn group_chat(
+        name: impl Into<String>,
+        members: impl IntoIterator<Item = Agent>,
+    ) -> Result<Self, Error> {
+        let members = members.into_iter().map(Body::Agent).collect();
+        Ok(Plan::in_order(TopologyKind::GroupChat, name.into(), members)?.into())
+    }
+
+    /// A pipeline in which each member gets the input and the output of the one before.
+    ///
+    /// # Errors
+    /// If there is no member, one is a reducer, or two have one name.
+    pub fn sequence(
+        name: impl Into<String>,
+        members: impl IntoIterator<Item = impl Into<Node>>,
+    ) -> Result<Self, Error> {
+        let members = members.into_iter().map(|member| member.into().0).collect();
+        Ok(Plan::in_order(TopologyKind::Sequence, name.into(), members)?.into())
+    }
+
+    /// Starts a graph that begins at `entry`.
+    pub fn graph(name: impl Into<String>, entry: impl Into<Node>) -> GraphBuilder {
+        GraphBuilder::new(name.into(), entry.into())
+    }
+
+    /// Its name. A handoff's is that of its entry agent.
+    pub fn name(&self) -> &str {
+        &self.0.shape.name
+    }
+
+    /// How it is wired.
+    pub fn shape(&self) -> &Arc<Shape> {
+        &self.0.shape
+    }
+
+    /// A run on `input`. Nothing happens until it is awaited or streamed.
+    pub fn run(&self, input: impl Into<Input>) -> Run {
+        Runner::from(self).run(input)
+    }
+
+    /// As [`Runner::resume`].
+    pub fn resume(&self, session: &Session) -> Run {
+        Runner::from(self).resume(session)
+    }
+
+    /// Adds a condition that ends the run.
+    #[must_use]
+    pub fn terminate_when(mut self, condition: impl TerminationCondition) -> Self {
+        Arc::make_mut(&mut self.0)
+            .conditions
+            .push(Arc::new(condition));
+        self
+    }
+
+    /// The turns in a group chat: 10 unless set, and at least 1.
+    #[must_use]
+    pub fn max_iterations(self, turns: u32) -> Self {
+        self.limit(TopologyKind::GroupChat, turns.max(1))
+    }
+
+    /// The most transfers in one run of a handoff: 16 unless set.
+    #[must_use]
+    pub fn max_transfers(self, transfers: u32) -> Self {
+        self.limit(TopologyKind::Handoff, transfers)
+    }
+
+    /// The most nodes of a graph that run at once: 16 unless set, and at least 1.
+    #[must_use]
+    pub fn max_concurrency(mut self, nodes: usize) -> Self {
+        self.shape_mut().max_concurrency = nodes.max(1);
+        self
+    }
+
+    /// Whether the agents of a handoff or group chat see each other's tool results. Off unless set.
+    #[must_use]
+    pub fn share_tool_results(mut self, share: bool) -> Self {
+        self.shape_mut().share_tool_results = share;
+        self
+    }
+
+    /// Whether each run of a handoff starts at the entry, and not with whoever spoke last in the
+    /// session. Off unless set.
+    #[must_use]
+    pub fn restart_at_entry(mut self, restart: bool) -> Self {
+        Arc::make_mut(&mut self.0).restart_at_entry = restart;
+        self
+    }
+
+    fn limit(mut self, kind: TopologyKind, limit: u32) -> Self {
+        if self.0.shape.kind == kind {
+            self.shape_mut().limit = limit;
+        }
+        self
+    }
+
+    fn shape_mut(&mut self) -> &mut Shape {
+        Arc::make_mut(&mut Arc::make_mut(&mut self.0).shape)
+    }
+}
+
+impl From<Plan> for Workflow {
+    fn from(plan: Plan) -> Self {
+        Self(Arc::new(plan))
+    }
+}

@@ -1,0 +1,125 @@
+//! A shape, with the code that each of its nodes runs.
+
+use std::sync::Arc;
+
+use super::edge::Route;
+use super::{Body, check};
+use crate::problem::Problems;
+use crate::topology::{EdgeShape, Join, NodeShape, Routing, Shape, TopologyKind};
+use crate::{Agent, TerminationCondition, ToolSpec};
+
+const CHAT_TURNS: u32 = 10;
+const TRANSFERS: u32 = 16;
+const CONCURRENCY: usize = 16;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Plan {
+    pub(crate) shape: Arc<Shape>,
+    /// One for each node of the shape.
+    pub(crate) nodes: Vec<PlanNode>,
+    pub(crate) conditions: Vec<Arc<dyn TerminationCondition>>,
+    pub(crate) restart_at_entry: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct PlanNode {
+    pub(crate) body: Body,
+    /// One for each edge, in a sequence or graph.
+    pub(crate) routes: Vec<Route>,
+    /// One for each edge, in a handoff.
+    pub(crate) handoffs: Vec<Arc<ToolSpec>>,
+    /// Chooses the edge for a step or reducer that routes by `llm_choice`.
+    pub(crate) router: Option<Agent>,
+}
+
+impl PlanNode {
+    /// The agent whose client and middleware the node's model calls use.
+    pub(crate) fn agent(&self) -> Option<&Agent> {
+        match &self.body {
+            Body::Agent(agent) => Some(agent),
+            _ => self.router.as_ref(),
+        }
+    }
+}
+
+impl Plan {
+    /// A plan without edges. The first member is the entry.
+    pub(super) fn new(kind: TopologyKind, name: String, members: Vec<Body>) -> Self {
+        let node = |body: &Body| NodeShape {
+            name: body.name().to_owned(),
+            kind: body.kind(),
+            join: Join::default(),
+            routing: Routing::default(),
+            edges: Vec::new(),
+        };
+        let limit = match kind {
+            TopologyKind::GroupChat => CHAT_TURNS,
+            TopologyKind::Handoff => TRANSFERS,
+            _ => 0,
+        };
+        let nodes = members.iter().map(node).collect();
+        let shape = Shape {
+            kind,
+            name,
+            nodes,
+            limit,
+            max_concurrency: CONCURRENCY,
+            share_tool_results: false,
+        };
+        let node = |body| PlanNode {
+            body,
+            routes: Vec::new(),
+            handoffs: Vec::new(),
+            router: None,
+        };
+        let nodes = members.into_iter().map(node).collect();
+        Self {
+            shape: Arc::new(shape),
+            nodes,
+            conditions: Vec::new(),
+            restart_at_entry: false,
+        }
+    }
+
+    pub(crate) fn single(agent: Agent) -> Self {
+        Self::new(
+            TopologyKind::Agent,
+            agent.name().to_owned(),
+            vec![Body::Agent(agent)],
+        )
+    }
+
+    /// A group chat or a sequence.
+    pub(crate) fn in_order(
+        kind: TopologyKind,
+        name: String,
+        members: Vec<Body>,
+    ) -> Result<Self, Problems> {
+        let mut plan = Self::new(kind, name, members);
+        if kind == TopologyKind::Sequence {
+            for target in 1..plan.nodes.len() {
+                plan.node_mut(target - 1).edges.push(EdgeShape {
+                    target,
+                    ..EdgeShape::default()
+                });
+                plan.nodes[target - 1].routes.push(Route::default());
+            }
+        }
+        check::plan(&plan, Problems::default())?;
+        Ok(plan)
+    }
+
+    pub(super) fn node_mut(&mut self, index: usize) -> &mut NodeShape {
+        &mut Arc::make_mut(&mut self.shape).nodes[index]
+    }
+
+    /// Puts `agent` in the place of the one with its name.
+    pub(crate) fn replace_agent(&mut self, agent: &Agent) -> Result<(), Problems> {
+        for node in &mut self.nodes {
+            if matches!(&node.body, Body::Agent(old) if old.name() == agent.name()) {
+                node.body = Body::Agent(agent.clone());
+            }
+        }
+        check::plan(self, Problems::default())
+    }
+}
