@@ -1,0 +1,20 @@
+//! The provider clients, against scripted loopback servers, recorded traffic and a real model.
+
+mod agents;
+mod anthropic;
+mod azure;
+mod call_identity;
+mod chat_completions;
+mod copilot;
+mod corpus;
+mod environment;
+mod errors;
+mod faults;
+mod framing;
+mod live;
+mod mutations;
+mod reasoning;
+mod responses;
+mod schemas;
+mod server;
+mod support;
