@@ -1,8 +1,10 @@
 //! Runs the calls of one reply.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use futures_util::future::join_all;
+use serde_json::Value;
 
 use super::{Definition, approvals};
 use crate::middleware::{BatchCall, Decision, NextToolCall, ToolBatch, ToolInvocation};
@@ -11,7 +13,7 @@ use crate::session::task_state::Batch;
 use crate::tool::{OfferedTool, into_text, parse_arguments};
 use crate::{
     ApprovalRequest, Error, ErrorKind, EventKind, ToolCall, ToolContext, ToolError, ToolResult,
-    Turn, names,
+    ToolSpec, Turn, names,
 };
 
 const MAX_CALLS: usize = 256;
@@ -32,6 +34,7 @@ pub(super) async fn run(
     agent: &Definition,
     turn: &Turn,
     tools: &[OfferedTool],
+    handoffs: &[Arc<ToolSpec>],
     recorded: Batch,
 ) -> Result<Round, Error> {
     let open = recorded
@@ -39,7 +42,7 @@ pub(super) async fn run(
         .into_iter()
         .enumerate()
         .filter(|(_, (_, result))| result.is_none());
-    let calls = open.map(|(index, (call, _))| open_call(turn, tools, index, call));
+    let calls = open.map(|(index, (call, _))| open_call(turn, tools, handoffs, index, call));
     let mut batch = ToolBatch {
         calls: calls.collect::<Result<_, _>>()?,
         accept_call_ids: false,
@@ -67,6 +70,7 @@ pub(super) async fn run(
 fn open_call(
     turn: &Turn,
     tools: &[OfferedTool],
+    handoffs: &[Arc<ToolSpec>],
     index: usize,
     call: ToolCall,
 ) -> Result<BatchCall, Error> {
@@ -79,8 +83,10 @@ fn open_call(
             "A reply can make at most {MAX_CALLS} calls."
         ))),
         Some(offered) => parse_arguments(&call, &offered.spec.parameters),
+        None if call.truncated => parse_arguments(&call, &Value::Null),
         None => {
-            let known = names::list(tools.iter().map(|offered| offered.spec.name.as_str()));
+            let offered = tools.iter().map(|offered| &offered.spec).chain(handoffs);
+            let known = names::list(offered.map(|spec| spec.name.as_str()));
             Err(
                 ToolError::invalid_call(format!("There is no tool `{}`.", call.name))
                     .with_suggestion(format!("Use only the tools that you were given: {known}.")),

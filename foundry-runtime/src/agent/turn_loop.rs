@@ -111,7 +111,8 @@ impl Iteration<'_> {
                     continue;
                 }
                 Phase::RunTools(batch) => {
-                    let round = tool_round::run(self.agent, turn, &self.setup.tools, batch);
+                    let (tools, handoffs) = (&self.setup.tools, self.place.handoffs);
+                    let round = tool_round::run(self.agent, turn, tools, handoffs, batch);
                     if Box::pin(round).await?.is_paused() {
                         return Ok(Some(Ending::Paused));
                     }
@@ -292,6 +293,7 @@ impl Iteration<'_> {
             temperature: agent.temperature,
             max_output_tokens: agent.max_output_tokens,
             web_search: setup.web_search,
+            single_attempt: self.turn.scope().settings.single_attempt,
             ..ChatRequest::default()
         };
         let turn_input = turn_input.map(|index| index + setup.notices.len());

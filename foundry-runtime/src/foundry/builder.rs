@@ -5,7 +5,7 @@ use super::agents::Bindings;
 use super::workflows::Assembly;
 use super::{Foundry, Inner, Registry};
 use crate::__private::TypeKey;
-use crate::middleware::Middleware;
+use crate::middleware::{Middleware, Telemetry};
 use crate::problem::Problems;
 use crate::{Agent, ChatClient, DeclaredAgent, Error, Problem, Tool, Workflow};
 
@@ -16,7 +16,9 @@ pub struct FoundryBuilder(Bindings);
 
 impl FoundryBuilder {
     pub(super) fn new(registry: Registry) -> Self {
-        Self(Bindings::default()).registry(registry)
+        Self(Bindings::default())
+            .registry(registry)
+            .middleware(Telemetry::new())
     }
 
     /// Adds another crate's registry.

@@ -1,6 +1,7 @@
 //! The [`Middleware`] seam: hooks around a run, a model call and a tool batch.
 
 mod batch;
+mod builtin;
 mod model_call;
 mod setup;
 mod stack;
@@ -10,6 +11,7 @@ use std::fmt;
 use std::future::ready;
 
 pub use batch::{BatchCall, Decision, ToolBatch};
+pub use builtin::{Fallback, Retry, Telemetry, Timeout, TokenBudget, ToolResults};
 pub use model_call::{ModelCall, NextModelCall};
 pub use setup::RunSetup;
 pub use tool_call::{NextToolCall, ToolInvocation};
@@ -128,8 +130,6 @@ pub enum Layer {
     Context,
     /// The application's own.
     Application,
-    /// Shapes tool results.
-    Results,
     /// Refuses calls past a budget, before any is retried.
     Budget,
     /// Turns to another client once retries are spent.
@@ -138,6 +138,8 @@ pub enum Layer {
     Retry,
     /// Observes each attempt.
     Telemetry,
+    /// Shapes tool results, before anything else sees them.
+    Results,
     /// Bounds each attempt.
     Timeout,
     /// Has the last word on what the provider is sent.

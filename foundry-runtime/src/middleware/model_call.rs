@@ -57,13 +57,10 @@ impl<'a> NextModelCall<'a> {
         let (
             turn,
             ModelCall {
-                client,
-                mut request,
-                ..
+                client, request, ..
             },
         ) = (self.turn, call);
         turn.scope().admit_model_call().await?;
-        request.single_attempt |= turn.scope().settings.single_attempt;
         turn.emit(|| EventKind::ModelCallStarted {
             model: client.info().model,
         });

@@ -55,12 +55,13 @@ impl Turn {
         agent: Option<Agent>,
         position: Option<GraphPosition>,
     ) -> Self {
-        let writes = scope
+        let so_far = scope
             .session
             .journal()
             .state()
             .task(task.id)
-            .map_or(0, |task| task.writes);
+            .map(|t| (t.writes, t.usage));
+        let (writes, usage) = so_far.unwrap_or_default();
         Self(Arc::new(Inner {
             cancellation: scope.settings.cancellation.child_token(),
             scope,
@@ -70,7 +71,10 @@ impl Turn {
             position,
             started_at: now(),
             writes: AtomicU64::new(writes),
-            changes: Mutex::default(),
+            changes: Mutex::new(Changes {
+                usage,
+                ..Changes::default()
+            }),
         }))
     }
 
@@ -120,7 +124,7 @@ impl Turn {
         self.with_task(|task| task.rounds)
     }
 
-    /// What this turn has used since it started or was resumed.
+    /// What this turn has used.
     pub fn usage(&self) -> Usage {
         self.0.changes.lock().usage
     }
@@ -212,6 +216,7 @@ impl Turn {
             .map_or(&[][..], |agent| &agent.definition().middleware);
         let start = stack.partition_point(|middleware| middleware.layer() < Layer::Budget);
         let end = stack.partition_point(|middleware| middleware.layer() <= Layer::Timeout);
+        call.request.single_attempt |= self.scope().settings.single_attempt;
         if call.request.agent.is_empty() {
             self.name().clone_into(&mut call.request.agent);
         }

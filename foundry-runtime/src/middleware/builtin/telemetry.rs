@@ -1,0 +1,253 @@
+use std::time::Instant;
+
+use serde_json::{Value, json};
+use tracing::field::Empty;
+use tracing::{Instrument as _, Level, Span};
+
+use super::content;
+use crate::middleware::{
+    Layer, Middleware, ModelCall, NextModelCall, NextToolCall, ToolInvocation, TurnEnd,
+};
+use crate::{BoxFuture, ChatResponse, ClientInfo, Error, ToolContext, ToolError, Turn, Usage};
+
+const SPANS: &str = "foundry_runtime::telemetry";
+const METRICS: &str = "foundry_runtime::metrics";
+
+/// Spans and metrics through `tracing`, by version 1.41.0 of the OpenTelemetry GenAI conventions.
+///
+/// Every agent has one, which costs next to nothing without a subscriber. Add your own to replace
+/// it. Metrics are `TRACE` events in the form that `tracing-opentelemetry`'s `MetricsLayer` reads.
+#[derive(Clone, Debug, Default)]
+pub struct Telemetry {
+    record_content: bool,
+    source: Option<String>,
+}
+
+impl Telemetry {
+    /// The name to remove it by.
+    pub const NAME: &'static str = "telemetry";
+
+    /// Records no content.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Whether spans hold instructions, messages, and tools' arguments and results.
+    #[must_use]
+    pub fn record_content(self, record: bool) -> Self {
+        Self {
+            record_content: record,
+            ..self
+        }
+    }
+
+    /// Marks the spans with `foundry.source`, to tell one part of an application from another.
+    #[must_use]
+    pub fn source(self, source: impl Into<String>) -> Self {
+        Self {
+            source: Some(source.into()),
+            ..self
+        }
+    }
+
+    fn chat_span(&self, turn: &Turn, call: &ModelCall, client: &ClientInfo) -> Span {
+        let (request, content) = (&call.request, self.record_content.then_some(&call.request));
+        tracing::info_span!(
+            target: SPANS,
+            "chat",
+            otel.name = format!("chat {}", client.model),
+            otel.kind = "client",
+            otel.status_code = Empty,
+            "error.type" = Empty,
+            foundry.source = self.source,
+            gen_ai.operation.name = "chat",
+            gen_ai.provider.name = client.provider,
+            gen_ai.conversation.id = conversation(turn),
+            gen_ai.request.model = client.model,
+            gen_ai.request.temperature = request.temperature,
+            gen_ai.request.max_tokens = request.max_output_tokens.map(i64::from),
+            "gen_ai.output.type" = request.output.as_ref().map(|_| "json"),
+            gen_ai.system_instructions = content.map(content::instructions),
+            gen_ai.input.messages = content.map(content::input),
+            gen_ai.output.messages = Empty,
+            gen_ai.response.id = Empty,
+            gen_ai.response.model = Empty,
+            gen_ai.response.finish_reasons = Empty,
+            gen_ai.usage.input_tokens = Empty,
+            gen_ai.usage.output_tokens = Empty,
+            gen_ai.usage.cache_read.input_tokens = Empty,
+            gen_ai.usage.cache_creation.input_tokens = Empty,
+            gen_ai.usage.reasoning.output_tokens = Empty,
+        )
+    }
+
+    fn record_response(&self, span: &Span, response: &ChatResponse) {
+        let reasons = json!([content::finish_reason(&response.finish_reason)]).to_string();
+        span.record("gen_ai.response.id", response.id.as_deref());
+        span.record("gen_ai.response.model", response.model.as_deref());
+        span.record("gen_ai.response.finish_reasons", reasons);
+        span.record(
+            "gen_ai.output.messages",
+            self.record_content.then(|| content::output(response)),
+        );
+        record_usage(span, response.usage);
+    }
+}
+
+fn conversation(turn: &Turn) -> Option<&str> {
+    turn.session().key().map(|key| key.id())
+}
+
+fn record_usage(span: &Span, usage: Usage) {
+    // OpenTelemetry has no unsigned integers.
+    let count = |tokens: u64| i64::try_from(tokens).unwrap_or(i64::MAX);
+    let if_any = |tokens: u64| (tokens > 0).then(|| count(tokens));
+    span.record("gen_ai.usage.input_tokens", count(usage.input_tokens));
+    span.record("gen_ai.usage.output_tokens", count(usage.output_tokens));
+    span.record(
+        "gen_ai.usage.cache_read.input_tokens",
+        if_any(usage.cache_read_tokens),
+    );
+    span.record(
+        "gen_ai.usage.cache_creation.input_tokens",
+        if_any(usage.cache_write_tokens),
+    );
+    span.record(
+        "gen_ai.usage.reasoning.output_tokens",
+        if_any(usage.reasoning_tokens),
+    );
+}
+
+fn record_error(span: &Span, error_type: &str) {
+    span.record("otel.status_code", "error")
+        .record("error.type", error_type);
+}
+
+fn record_metrics(client: &ClientInfo, started: Instant, ended: &Result<ChatResponse, Error>) {
+    tracing::event!(
+        target: METRICS,
+        Level::TRACE,
+        histogram.gen_ai.client.operation.duration = started.elapsed().as_secs_f64(),
+        gen_ai.operation.name = "chat",
+        gen_ai.provider.name = client.provider,
+        gen_ai.request.model = client.model,
+        "error.type" = ended.as_ref().err().map(content::error_type),
+    );
+    let Ok(ChatResponse { usage, .. }) = ended else {
+        return;
+    };
+    for (kind, tokens) in [
+        ("input", usage.input_tokens),
+        ("output", usage.output_tokens),
+    ] {
+        tracing::event!(
+            target: METRICS,
+            Level::TRACE,
+            histogram.gen_ai.client.token.usage = tokens,
+            gen_ai.operation.name = "chat",
+            gen_ai.provider.name = client.provider,
+            gen_ai.request.model = client.model,
+            "gen_ai.token.type" = kind,
+        );
+    }
+}
+
+impl Middleware for Telemetry {
+    fn name(&self) -> Option<&str> {
+        Some(Self::NAME)
+    }
+
+    fn layer(&self) -> Layer {
+        Layer::Telemetry
+    }
+
+    fn around_run<'a>(
+        &'a self,
+        turn: &'a Turn,
+        run: BoxFuture<'a, Result<TurnEnd, Error>>,
+    ) -> BoxFuture<'a, Result<TurnEnd, Error>> {
+        if tracing::level_filters::LevelFilter::current() < Level::INFO {
+            return run;
+        }
+        Box::pin(async move {
+            let client = turn.agent().map(|agent| agent.client().info());
+            let span = tracing::info_span!(
+                target: SPANS,
+                "invoke_agent",
+                otel.name = format!("invoke_agent {}", turn.name()),
+                otel.status_code = Empty,
+                "error.type" = Empty,
+                foundry.source = self.source,
+                gen_ai.operation.name = "invoke_agent",
+                gen_ai.agent.name = turn.name(),
+                gen_ai.provider.name = client.as_ref().map(|client| &client.provider),
+                gen_ai.request.model = client.as_ref().map(|client| &client.model),
+                gen_ai.conversation.id = conversation(turn),
+                gen_ai.usage.input_tokens = Empty,
+                gen_ai.usage.output_tokens = Empty,
+            );
+            let ended = run.instrument(span.clone()).await;
+            record_usage(&span, turn.usage());
+            ended.inspect_err(|error| record_error(&span, &content::error_type(error)))
+        })
+    }
+
+    fn around_model_call<'a>(
+        &'a self,
+        turn: &'a Turn,
+        call: ModelCall,
+        next: NextModelCall<'a>,
+    ) -> BoxFuture<'a, Result<ChatResponse, Error>> {
+        if tracing::level_filters::LevelFilter::current() < Level::INFO {
+            return next.run(call);
+        }
+        Box::pin(async move {
+            let (client, started) = (call.client.info(), Instant::now());
+            let span = self.chat_span(turn, &call, &client);
+            let ended = next.run(call).instrument(span.clone()).await;
+            match &ended {
+                Ok(response) => self.record_response(&span, response),
+                Err(error) => record_error(&span, &content::error_type(error)),
+            }
+            record_metrics(&client, started, &ended);
+            ended
+        })
+    }
+
+    fn around_tool_call<'a>(
+        &'a self,
+        _: &'a ToolContext,
+        call: ToolInvocation,
+        next: NextToolCall<'a>,
+    ) -> BoxFuture<'a, Result<Value, ToolError>> {
+        let name = &call.tool.spec().name;
+        let span = tracing::info_span!(
+            target: SPANS,
+            "execute_tool",
+            otel.name = format!("execute_tool {name}"),
+            otel.status_code = Empty,
+            "error.type" = Empty,
+            foundry.source = self.source,
+            gen_ai.operation.name = "execute_tool",
+            gen_ai.tool.name = name,
+            "gen_ai.tool.type" = "function",
+            gen_ai.tool.call.id = call.call_id,
+            gen_ai.tool.call.arguments = self.record_content.then(|| call.arguments.to_string()),
+            gen_ai.tool.call.result = Empty,
+        );
+        if span.is_disabled() {
+            return next.run(call);
+        }
+        Box::pin(async move {
+            let ended = next.run(call).instrument(span.clone()).await;
+            match &ended {
+                Ok(result) if self.record_content => {
+                    span.record("gen_ai.tool.call.result", result.to_string());
+                }
+                Err(error) if !error.is_suspension() => record_error(&span, "tool"),
+                _ => {}
+            }
+            ended
+        })
+    }
+}
