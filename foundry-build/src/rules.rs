@@ -240,7 +240,7 @@ rules! {
     "Handoff tools count. An agent that names no tools has every function."
 
     RefusedName "FDRYRS006" Error "Name that providers refuse"
-    "A tool's name is 1 to 64 of `A-Z a-z 0-9 _ -`. A handoff target's name counts with \
+    "The name of a tool or of a workflow's member is 1 to 64 of `A-Z a-z 0-9 _ -`. A handoff target's name counts with \
      `handoff_to_` before it, and a kernel function's with its plugin and a hyphen."
 
     DuplicateMethod "FDRYRS007" Error "Two workflows generate one method name"

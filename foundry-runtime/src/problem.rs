@@ -10,6 +10,14 @@ pub enum Problem {
     /// This tool type or step type has no instance.
     #[error("`{0}` has no `Default`, so pass an instance of it to `.provide(…)`")]
     MissingInstance(String),
+    /// A parameter's `default` literal is not a value of its type.
+    #[error("in tool `{tool}`, {cause}")]
+    InvalidDefault {
+        /// The tool.
+        tool: String,
+        /// Which parameter, and why it does not fit.
+        cause: String,
+    },
     /// No default client is set.
     #[error("no model is set; call `.chat_client(…)`, for instance with `OpenAi::from_env()?`")]
     MissingDefaultClient,

@@ -1,7 +1,7 @@
 //! Published names: blank, refused by providers, or taken twice.
 
 use super::{Checker, collisions};
-use crate::model::{FunctionKind, Name, WorkflowKind};
+use crate::model::{FunctionKind, Name, Type, WorkflowKind};
 use crate::rules::Code;
 use std::collections::BTreeSet;
 
@@ -42,9 +42,9 @@ impl Checker<'_> {
                 .parameters()
                 .for_each(|parameter| self.not_blank(&parameter.name, "parameter"));
             match function.kind {
-                FunctionKind::Agent => self.tool_name("", &function.name),
+                FunctionKind::Agent => self.acceptable("", &function.name),
                 FunctionKind::Kernel => {
-                    self.tool_name(&format!("{}-", function.plugin), &function.name)
+                    self.acceptable(&format!("{}-", function.plugin), &function.name)
                 }
             }
         }
@@ -52,12 +52,21 @@ impl Checker<'_> {
         let targets: BTreeSet<_> = handoffs
             .filter_map(|handoff| handoff.target.declared())
             .collect();
-        for ty in targets
-            .into_iter()
-            .map(|id| &model.types[id])
-            .filter(|ty| ty.agent.is_some())
+        let is_member = |ty: &Type| ty.can_run() || !ty.marks.reducers.is_empty();
+        for (id, ty) in model
+            .types
+            .iter()
+            .enumerate()
+            .filter(|(_, ty)| is_member(ty))
         {
-            self.tool_name(HANDOFF_PREFIX, &ty.name);
+            self.acceptable(
+                if ty.agent.is_some() && targets.contains(&id) {
+                    HANDOFF_PREFIX
+                } else {
+                    ""
+                },
+                &ty.name,
+            );
         }
 
         for workflow in model
@@ -95,7 +104,7 @@ impl Checker<'_> {
         }
     }
 
-    pub(super) fn shared_name(&mut self, first: &crate::model::Type, again: &crate::model::Type) {
+    pub(super) fn shared_name(&mut self, first: &Type, again: &Type) {
         let message = format!(
             "`{}` publishes the name `{}`, as does `{}` at {}",
             again.ident.text, again.name.text, first.ident.text, first.name.place,
@@ -120,7 +129,7 @@ impl Checker<'_> {
         }
     }
 
-    fn tool_name(&mut self, prefix: &str, name: &Name) {
+    fn acceptable(&mut self, prefix: &str, name: &Name) {
         let full = format!("{prefix}{}", name.text);
         let is_accepted = |c: &char| matches!(c, 'a'..='z' | 'A'..='Z' | '0'..='9' | '_' | '-');
         let fault = match full.chars().find(|c| !is_accepted(c)) {
@@ -129,9 +138,9 @@ impl Checker<'_> {
             None if full.len() > MAX_TOOL_NAME => format!("is {} characters long", full.len()),
             None => return,
         };
-        let message = format!("providers refuse the tool name `{full}`, which {fault}");
+        let message = format!("providers refuse the name `{full}`, which {fault}");
         let room = MAX_TOOL_NAME.saturating_sub(prefix.len());
-        let help = format!("set `name` to at most {room} of `A-Z a-z 0-9 _ -`");
+        let help = format!("give it a name of at most {room} of `A-Z a-z 0-9 _ -`");
         self.error(Code::RefusedName, &name.place, message, help);
     }
 }

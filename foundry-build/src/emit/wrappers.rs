@@ -30,13 +30,11 @@ pub(super) fn module(model: &Model) -> TokenStream {
             .push(quote!(fn #make(instances: &mut private::Instances) -> private::Made { #body }));
 
         let (name, plugin) = (&function.name.text, &function.plugin);
-        let kind = match (function.kind, instance) {
-            (FunctionKind::Agent, _) => quote!(Agent),
-            (FunctionKind::Kernel, None) => {
-                quote!(Kernel { plugin: #plugin, needs_instance: false })
-            }
-            (FunctionKind::Kernel, Some(ty)) => {
-                quote!(Kernel { plugin: #plugin, needs_instance: private::default_of!(#ty).is_none() })
+        let needs_instance = function.takes_self;
+        let kind = match function.kind {
+            FunctionKind::Agent => quote!(Agent),
+            FunctionKind::Kernel => {
+                quote!(Kernel { plugin: #plugin, needs_instance: #needs_instance })
             }
         };
         let owner = option(owner.map(|owner| quote!(private::TypeKey::of::<#owner>())));
@@ -88,11 +86,11 @@ fn wrapper(
         let default = parameter.default.iter();
         slots.push(quote!(let #slot = private::Slot::new(#name, #description) #(.or(#default))*;));
         let (witness, value) = match parameter.passing {
-            Passing::Owned => (quote!(#slot.owned()), quote!(#slot.take(json)?)),
-            Passing::Borrowed => (quote!(#slot.borrowed()), quote!(&*#slot.take(json)?)),
+            Passing::Owned => (quote!(#slot.owned()), quote!(#slot.take(&mut json)?)),
+            Passing::Borrowed => (quote!(#slot.borrowed()), quote!(&*#slot.take(&mut json)?)),
             Passing::OptionalBorrow => (
                 quote!(#slot.optional()),
-                quote!(#slot.take(json)?.as_deref()),
+                quote!(#slot.take(&mut json)?.as_deref()),
             ),
         };
         witnesses.push(witness);
@@ -114,11 +112,12 @@ fn wrapper(
     };
     let (name, description) = (&function.name.text, &function.description);
     let approval = function.requires_approval.then(|| quote!(.with_approval()));
-    let infer = (!names.is_empty()).then(|| quote!(let _ = || drop(#callee(#(#witnesses),*));));
+    let infer =
+        (!names.is_empty()).then(|| quote!(let _ = || { let _ = #callee(#(#witnesses),*); };));
     quote! {
         #(#slots)*
         #infer
-        let signature = private::Signature::new(#name, #description, &[#(&#names),*]) #approval;
-        signature.#adapter(#this, move |this, json, context| #call)
+        let signature = private::Signature::new(#name, #description, &[#(&#names),*])? #approval;
+        signature.#adapter(#this, move |this, mut json, context| #call)
     }
 }

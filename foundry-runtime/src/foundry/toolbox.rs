@@ -181,8 +181,7 @@ impl Toolbox {
     }
 
     pub(super) fn make<T>(&self, factory: Factory<T>) -> Result<T, Problem> {
-        let made = factory(&mut self.instances.lock());
-        made.map_err(|missing| Problem::MissingInstance(missing.0.name.to_owned()))
+        factory(&mut self.instances.lock())
     }
 
     fn make_all<'a>(

@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use crate::topology::{Join, Routing, TopologyKind};
 use crate::{
-    AgentOptions, Edge, Foundry, Reducer, Registry, Step, TerminationCondition, Tool, Workflow,
+    AgentOptions, Edge, Foundry, Problem, Reducer, Registry, Step, TerminationCondition, Tool,
+    Workflow,
 };
 
 /// Identifies a declared type or function, also across crates.
@@ -34,10 +35,6 @@ impl TypeKey {
 #[derive(Clone, Debug, Default)]
 pub struct Instances(HashMap<TypeId, Arc<dyn Any + Send + Sync>>);
 
-/// A type without `Default` that nobody provided.
-#[derive(Clone, Copy, Debug)]
-pub struct MissingInstance(pub(crate) TypeKey);
-
 impl Instances {
     pub(crate) fn insert<T: Send + Sync + 'static>(&mut self, instance: Arc<T>) {
         self.0.insert(TypeId::of::<T>(), instance);
@@ -47,23 +44,24 @@ impl Instances {
     pub fn get<T: Send + Sync + 'static>(
         &mut self,
         default: Option<fn() -> T>,
-    ) -> Result<Arc<T>, MissingInstance> {
+    ) -> Result<Arc<T>, Problem> {
         if let Some(Ok(instance)) = self.0.get(&TypeId::of::<T>()).cloned().map(Arc::downcast) {
             return Ok(instance);
         }
-        let instance = Arc::new(default.ok_or(MissingInstance(TypeKey::of::<T>()))?());
+        let missing = || Problem::MissingInstance(type_name::<T>().to_owned());
+        let instance = Arc::new(default.ok_or_else(missing)?());
         self.insert(Arc::clone(&instance));
         Ok(instance)
     }
 }
 
-pub type Factory<T> = fn(&mut Instances) -> Result<T, MissingInstance>;
+pub type Factory<T> = fn(&mut Instances) -> Result<T, Problem>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FunctionKind {
     Agent,
     /// `plugin` is the published name of the owning type, or of the module for a free function.
-    /// `needs_instance` says that the application has to provide one.
+    /// `needs_instance` says that the function takes `&self`.
     Kernel {
         plugin: &'static str,
         needs_instance: bool,

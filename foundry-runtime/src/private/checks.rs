@@ -1,0 +1,152 @@
+//! The diagnostics that only rustc can make, as traits whose error messages carry the code.
+
+use std::fmt::Display;
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use serde::de::DeserializeOwned;
+
+use crate::{DeclaredAgent, Edge, Inputs, Reducer, TerminationCondition};
+
+#[diagnostic::on_unimplemented(
+    message = "FDRYMAF001: handoff target `{Self}` is not an agent",
+    label = "not an agent",
+    note = "put `#[foundry_agent]` on it, in a crate that includes its own registry"
+)]
+pub trait HandoffTarget {}
+
+#[diagnostic::do_not_recommend]
+impl<A: DeclaredAgent> HandoffTarget for A {}
+
+pub fn expect_agent<A: HandoffTarget>() {}
+
+/// Generated for each type that has an agent function.
+#[diagnostic::on_unimplemented(
+    message = "FDRYMAF014: type `{Self}` has no agent function",
+    label = "no agent function",
+    note = "put `#[agent_function]` on one of its methods, in a crate that includes its own registry"
+)]
+pub trait ToolType {}
+
+pub fn expect_tool_type<T: ToolType>() {}
+
+pub type MadeCondition = Result<Arc<dyn TerminationCondition>, String>;
+
+/// `Form` keeps the impls apart, and is inferred.
+#[diagnostic::on_unimplemented(
+    message = "FDRYMAF010: `{Self}` is not a `TerminationCondition`",
+    label = "not a termination condition",
+    note = "give a value such as `KeywordTerminationCondition::new(\"DONE\")`, or a `Result` of one"
+)]
+pub trait IntoCondition<Form> {
+    fn into_condition(self) -> MadeCondition;
+}
+
+#[diagnostic::do_not_recommend]
+impl<C: TerminationCondition> IntoCondition<()> for C {
+    fn into_condition(self) -> MadeCondition {
+        Ok(Arc::new(self))
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<C: TerminationCondition, E: Display> IntoCondition<[E; 1]> for Result<C, E> {
+    fn into_condition(self) -> MadeCondition {
+        self.map_err(|error| error.to_string())?.into_condition()
+    }
+}
+
+pub fn condition<Form>(value: impl IntoCondition<Form>) -> MadeCondition {
+    value.into_condition()
+}
+
+/// The output of a node that declares no type for it.
+pub enum Text {}
+
+/// An agent that declares `output` shadows this constant with one of its own.
+pub trait NoOutput {
+    const __FOUNDRY_OUTPUT: PhantomData<Text> = PhantomData;
+}
+
+impl<T> NoOutput for T {}
+
+#[diagnostic::on_unimplemented(
+    message = "FDRYMAF028: the condition method has the wrong signature",
+    label = "this is `{Self}`",
+    note = "write it as `fn(&str) -> bool`, or as `fn(&Output) -> bool` where the agent declares `output`"
+)]
+pub trait ConditionMethod<Output, Form> {
+    fn guard(self, edge: Edge) -> Edge;
+}
+
+#[diagnostic::do_not_recommend]
+impl<Output, F: Fn(&str) -> bool + Send + Sync + 'static> ConditionMethod<Output, ()> for F {
+    fn guard(self, edge: Edge) -> Edge {
+        edge.condition(self)
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<Output, F> ConditionMethod<Output, [Output; 1]> for F
+where
+    Output: DeserializeOwned,
+    F: Fn(&Output) -> bool + Send + Sync + 'static,
+{
+    fn guard(self, edge: Edge) -> Edge {
+        edge.output_condition(self)
+    }
+}
+
+pub fn guard<Output, Form>(
+    edge: Edge,
+    _: PhantomData<Output>,
+    method: impl ConditionMethod<Output, Form>,
+) -> Edge {
+    method.guard(edge)
+}
+
+#[diagnostic::on_unimplemented(
+    message = "FDRYMAF029: the reducer method has the wrong signature",
+    label = "this is `{Self}`",
+    note = "write it as `fn(&[String]) -> String`"
+)]
+pub trait ReducerMethod {
+    fn into_reducer(self, name: &str) -> Reducer;
+}
+
+#[diagnostic::do_not_recommend]
+impl<F: Fn(&[String]) -> String + Send + Sync + 'static> ReducerMethod for F {
+    fn into_reducer(self, name: &str) -> Reducer {
+        Reducer::new(name, self)
+    }
+}
+
+pub fn reducer(name: &str, method: impl ReducerMethod) -> Reducer {
+    method.into_reducer(name)
+}
+
+#[diagnostic::on_unimplemented(
+    message = "FDRYMAF029: the step's `run` method has the wrong signature",
+    label = "its `run` is `{Self}`",
+    note = "write it as `fn run(&self, inputs: &Inputs) -> T`, `async` if need be"
+)]
+pub trait StepMethod<'a, Step, Returned> {
+    fn run(self, step: &'a Step, inputs: &'a Inputs) -> Returned;
+}
+
+#[diagnostic::do_not_recommend]
+impl<'a, Step: 'a, Returned, F: FnOnce(&'a Step, &'a Inputs) -> Returned>
+    StepMethod<'a, Step, Returned> for F
+{
+    fn run(self, step: &'a Step, inputs: &'a Inputs) -> Returned {
+        self(step, inputs)
+    }
+}
+
+pub fn call_step<'a, Step, Returned>(
+    method: impl StepMethod<'a, Step, Returned>,
+    step: &'a Step,
+    inputs: &'a Inputs,
+) -> Returned {
+    method.run(step, inputs)
+}
