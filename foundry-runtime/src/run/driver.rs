@@ -96,7 +96,8 @@ async fn run_locked(
             Either::Right((driven, _)) => driven.err(),
         }
     };
-    let ended = lifecycle::close(session, &scope.claim, &driver.machine, interruption).await;
+    let spent = Some(*scope.usage.lock());
+    let ended = lifecycle::close(session, &scope.claim, &driver.machine, interruption, spent).await;
     if ended.is_ok() {
         cancel_on_drop.disarm();
     }

@@ -167,7 +167,14 @@ impl ExternalRun {
             }
             RunStatus::Interrupted(error) => Err(Error::from(error).with_partial_result(result()?)),
             RunStatus::Open => {
-                lifecycle::close(session, &self.claim, &machine, interruption.map(Into::into)).await
+                lifecycle::close(
+                    session,
+                    &self.claim,
+                    &machine,
+                    interruption.map(Into::into),
+                    None,
+                )
+                .await
             }
         }
     }

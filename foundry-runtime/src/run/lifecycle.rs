@@ -11,7 +11,7 @@ use crate::session::view::is_paired;
 use crate::store::StoreError;
 use crate::topology::{Machine, TopologyKind, Verdict};
 use crate::workflow::Plan;
-use crate::{ApprovalAnswer, Error, ErrorKind, Session};
+use crate::{ApprovalAnswer, Error, ErrorKind, Session, Usage};
 
 pub(super) enum Start {
     New(Input),
@@ -139,12 +139,14 @@ pub(super) fn check_shape(plan: &Plan, run: &RunState, machine: &Machine) -> Res
     }
 }
 
-/// Records how the run ended, if it has, and returns what the caller gets.
+/// Records how the run ended, if it has, and returns what the caller gets. `spent` also counts the
+/// tokens of work that was cut off before its record.
 pub(super) async fn close(
     session: &Session,
     claim: &str,
     machine: &Machine,
     interruption: Option<Error>,
+    spent: Option<Usage>,
 ) -> Result<RunResult, Error> {
     let ending = match (interruption, machine.verdict()) {
         (Some(error), _) => Some(Err(error)),
@@ -174,7 +176,11 @@ pub(super) async fn close(
         }
     };
     let is_ours = with_run(session, |run| run.claim == claim)?;
-    let result = || with_run(session, |run| RunResult::new(session, run, machine));
+    let result = || {
+        with_run(session, |run| {
+            RunResult::new(session, run, machine).with_usage(spent)
+        })
+    };
     match error {
         None if is_ours => result(),
         None => Err(StoreError::Conflict.into()),

@@ -159,6 +159,13 @@ impl RunResult {
         &self.session
     }
 
+    pub(super) fn with_usage(self, usage: Option<Usage>) -> Self {
+        Self {
+            usage: usage.unwrap_or(self.usage),
+            ..self
+        }
+    }
+
     pub(crate) fn new(session: &Session, run: &RunState, machine: &Machine) -> Self {
         let running = machine.running();
         let waiting = running.iter().filter_map(|task| run.tasks.get(&task.id));

@@ -203,6 +203,10 @@ impl StdError for ToolError {
 impl Unpin for ToolError where for<'a> &'a ToolError: never::Never {}
 
 mod never {
+    #[diagnostic::on_unimplemented(
+        message = "a `ToolError`, or a type that holds one, is not `Unpin`",
+        note = "to convert an error that holds a `ToolError`, box it first: `.map_err(Box::new)?`"
+    )]
     pub trait Never {}
 }
 
