@@ -206,10 +206,8 @@ impl Session {
     async fn delete_records(&self) -> Result<(), Error> {
         if let Some(Backing { store, key }) = &self.journal().backing {
             // Children first, so that a failure leaves none that nothing leads to.
-            for session in store.list(key.owner()).await? {
-                if key.is_ancestor_of(&session.id) {
-                    store.delete(&key.sibling(session.id)).await?;
-                }
+            for session in store.list_children(key).await? {
+                store.delete(&key.sibling(session.id)).await?;
             }
             store.delete(key).await?;
         }

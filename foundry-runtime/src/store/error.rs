@@ -14,6 +14,18 @@ pub enum StoreError {
         /// What the database said.
         reason: String,
     },
+    /// The store was given settings that cannot work.
+    #[error("the session store's settings are wrong: {reason}")]
+    Settings {
+        /// Which setting, and what it should be.
+        reason: String,
+    },
+    /// The database's own files are damaged, or are not a database.
+    #[error("the session store is corrupt: {reason}")]
+    Corrupt {
+        /// What the database said.
+        reason: String,
+    },
     /// The store has no room.
     #[error("the session store is full: {reason}")]
     Full {

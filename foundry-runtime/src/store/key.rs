@@ -47,8 +47,13 @@ impl SessionKey {
         &self.id
     }
 
+    /// What the ids of its children, and of theirs, start with.
+    pub fn child_prefix(&self) -> String {
+        format!("{}{CHILD_SEPARATOR}", self.id)
+    }
+
     pub(crate) fn child(&self, name: &str) -> Self {
-        self.sibling(format!("{}{CHILD_SEPARATOR}{name}", self.id))
+        self.sibling(self.child_prefix() + name)
     }
 
     /// The key of a listed session of the same owner.
@@ -61,10 +66,5 @@ impl SessionKey {
 
     pub(crate) fn is_child_id(id: &str) -> bool {
         id.contains(CHILD_SEPARATOR)
-    }
-
-    pub(crate) fn is_ancestor_of(&self, id: &str) -> bool {
-        id.strip_prefix(&self.id)
-            .is_some_and(|rest| rest.starts_with(CHILD_SEPARATOR))
     }
 }

@@ -17,7 +17,9 @@ use crate::BoxFuture;
 /// Keeps sessions, each as a log of records that mean nothing to the store.
 ///
 /// A session's positions count up from 0 without gaps. After a prune they start at the snapshot.
-/// Any method's future may be dropped at any time: the change then happens whole or not at all.
+/// A record is text without U+0000, of up to 256 MiB. It carries its own checksum, so a store
+/// returns a damaged one as it finds it. Any method's future may be dropped at any time: the change
+/// then happens whole or not at all.
 pub trait Store: Send + Sync + 'static {
     /// Durably adds a record at `position`, creating the session if that is 0.
     ///
@@ -51,7 +53,23 @@ pub trait Store: Send + Sync + 'static {
     /// The sessions of `owner`, in any order.
     fn list<'a>(&'a self, owner: &'a str) -> BoxFuture<'a, Result<Vec<SessionInfo>, StoreError>>;
 
-    /// Removes a session, if it exists.
+    /// The sessions of `key`'s owner whose ids start with its [`child_prefix`], in any order.
+    ///
+    /// As provided, this filters [`list`](Self::list). A store with an index can do better.
+    ///
+    /// [`child_prefix`]: SessionKey::child_prefix
+    fn list_children<'a>(
+        &'a self,
+        key: &'a SessionKey,
+    ) -> BoxFuture<'a, Result<Vec<SessionInfo>, StoreError>> {
+        Box::pin(async move {
+            let (mut sessions, prefix) = (self.list(key.owner()).await?, key.child_prefix());
+            sessions.retain(|session| session.id.starts_with(&prefix));
+            Ok(sessions)
+        })
+    }
+
+    /// Removes a session, if it exists, and no other.
     fn delete<'a>(&'a self, key: &'a SessionKey) -> BoxFuture<'a, Result<(), StoreError>>;
 
     /// Takes the lock on `key`, which need not be a session yet, without waiting.
@@ -142,6 +160,13 @@ impl<S: Store + ?Sized> Store for Arc<S> {
 
     fn list<'a>(&'a self, owner: &'a str) -> BoxFuture<'a, Result<Vec<SessionInfo>, StoreError>> {
         (**self).list(owner)
+    }
+
+    fn list_children<'a>(
+        &'a self,
+        key: &'a SessionKey,
+    ) -> BoxFuture<'a, Result<Vec<SessionInfo>, StoreError>> {
+        (**self).list_children(key)
     }
 
     fn delete<'a>(&'a self, key: &'a SessionKey) -> BoxFuture<'a, Result<(), StoreError>> {

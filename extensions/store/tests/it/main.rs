@@ -1,0 +1,4 @@
+//! The stores against real databases. Tests named `postgres` run under `scripts/with-postgres`.
+
+mod conformance;
+mod place;
