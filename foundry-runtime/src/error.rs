@@ -211,6 +211,18 @@ impl Error {
         &self.0.kind
     }
 
+    /// Names the kind for telemetry. The message is left out, because it can quote content.
+    pub(crate) fn type_name(&self) -> String {
+        let tagged = match self.kind() {
+            ErrorKind::Chat(error) => serde_json::json!(error.kind),
+            other => serde_json::json!(other),
+        };
+        let tag = tagged
+            .as_object()
+            .and_then(|fields| fields.keys().next().map(String::as_str));
+        tag.or(tagged.as_str()).unwrap_or("_OTHER").to_owned()
+    }
+
     /// What the run had done, if it had started. Its session can be resumed.
     pub fn partial_result(&self) -> Option<&RunResult> {
         self.0.partial.as_ref()

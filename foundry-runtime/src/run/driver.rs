@@ -29,7 +29,13 @@ pub(super) async fn run(
     let session = run.session.take().unwrap_or_default();
     let span = workflow_span(&run.plan.shape);
     let lock = session.lock().await?;
-    let ended = run_locked(run, &session, events).instrument(span).await;
+    let ended = run_locked(run, &session, events)
+        .instrument(span.clone())
+        .await;
+    if let Err(error) = &ended {
+        span.record("otel.status_code", "error")
+            .record("error.type", error.type_name());
+    }
     lock.release().await;
     ended
 }
@@ -39,7 +45,10 @@ fn workflow_span(shape: &Shape) -> tracing::Span {
         return tracing::Span::none();
     }
     tracing::info_span!(
+        target: "foundry_runtime::telemetry",
         "invoke_workflow",
+        otel.status_code = tracing::field::Empty,
+        "error.type" = tracing::field::Empty,
         otel.name = format!("invoke_workflow {}", shape.name),
         gen_ai.operation.name = "invoke_workflow",
         gen_ai.workflow.name = shape.name,

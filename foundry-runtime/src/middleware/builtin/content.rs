@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::{ChatRequest, ChatResponse, Error, ErrorKind, FinishReason, Message, Part};
+use crate::{ChatRequest, ChatResponse, FinishReason, Message, Part};
 
 fn message(message: &Message) -> Value {
     let parts = message.parts.iter().filter_map(|part| match part {
@@ -46,16 +46,4 @@ pub(super) fn finish_reason(reason: &FinishReason) -> &str {
         FinishReason::Paused => "paused",
         FinishReason::Other(reason) => reason,
     }
-}
-
-/// The error's kind alone: its message can quote content.
-pub(super) fn error_type(error: &Error) -> String {
-    let tagged = match error.kind() {
-        ErrorKind::Chat(error) => json!(error.kind),
-        other => json!(other),
-    };
-    let tag = tagged
-        .as_object()
-        .and_then(|fields| fields.keys().next().map(String::as_str));
-    tag.or(tagged.as_str()).unwrap_or("_OTHER").to_owned()
 }

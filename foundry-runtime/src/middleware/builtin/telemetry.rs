@@ -131,7 +131,7 @@ fn record_metrics(client: &ClientInfo, started: Instant, ended: &Result<ChatResp
         gen_ai.operation.name = "chat",
         gen_ai.provider.name = client.provider,
         gen_ai.request.model = client.model,
-        "error.type" = ended.as_ref().err().map(content::error_type),
+        "error.type" = ended.as_ref().err().map(Error::type_name),
     );
     let Ok(ChatResponse { usage, .. }) = ended else {
         return;
@@ -188,7 +188,7 @@ impl Middleware for Telemetry {
             );
             let ended = run.instrument(span.clone()).await;
             record_usage(&span, turn.usage());
-            ended.inspect_err(|error| record_error(&span, &content::error_type(error)))
+            ended.inspect_err(|error| record_error(&span, &error.type_name()))
         })
     }
 
@@ -207,7 +207,7 @@ impl Middleware for Telemetry {
             let ended = next.run(call).instrument(span.clone()).await;
             match &ended {
                 Ok(response) => self.record_response(&span, response),
-                Err(error) => record_error(&span, &content::error_type(error)),
+                Err(error) => record_error(&span, &error.type_name()),
             }
             record_metrics(&client, started, &ended);
             ended
