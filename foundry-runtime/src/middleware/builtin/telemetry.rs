@@ -21,6 +21,7 @@ const METRICS: &str = "foundry_runtime::metrics";
 pub struct Telemetry {
     record_content: bool,
     source: Option<String>,
+    agent_id: Option<String>,
 }
 
 impl Telemetry {
@@ -48,6 +49,12 @@ impl Telemetry {
             source: Some(source.into()),
             ..self
         }
+    }
+
+    /// Sets `gen_ai.agent.id` on the agent's span.
+    #[must_use]
+    pub fn agent_id(self, id: impl Into<String>) -> Self {
+        Self { agent_id: Some(id.into()), ..self }
     }
 
     fn chat_span(&self, turn: &Turn, call: &ModelCall, client: &ClientInfo) -> Span {
@@ -180,6 +187,7 @@ impl Middleware for Telemetry {
                 foundry.source = self.source,
                 gen_ai.operation.name = "invoke_agent",
                 gen_ai.agent.name = turn.name(),
+                gen_ai.agent.id = self.agent_id,
                 gen_ai.provider.name = client.as_ref().map(|client| &client.provider),
                 gen_ai.request.model = client.as_ref().map(|client| &client.model),
                 gen_ai.conversation.id = conversation(turn),
