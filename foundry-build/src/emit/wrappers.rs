@@ -71,7 +71,7 @@ fn wrapper(
         Some(ty) => {
             witnesses.push(quote!(private::witness()));
             values.push(quote!(this));
-            quote!(instances.get(private::default_of!(#ty))?)
+            quote!(signature.instance(instances, private::default_of!(#ty))?)
         }
         None => quote!(private::no_instance()),
     };
@@ -118,6 +118,7 @@ fn wrapper(
         #(#slots)*
         #infer
         let signature = private::Signature::new(#name, #description, &[#(&#names),*])? #approval;
-        signature.#adapter(#this, move |this, mut json, context| #call)
+        let instance = #this;
+        signature.#adapter(instance, move |this, mut json, context| #call)
     }
 }

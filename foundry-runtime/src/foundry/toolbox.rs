@@ -13,6 +13,10 @@ impl Registry {
     pub(crate) fn from_declarations(declarations: Declarations) -> Self {
         Self(Some(declarations))
     }
+
+    pub(crate) fn into_declarations(self) -> Option<Declarations> {
+        self.0
+    }
 }
 
 /// Declared functions as tools, for use without a model: in tests, a kernel or an MCP server.

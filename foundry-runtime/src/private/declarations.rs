@@ -7,7 +7,7 @@ use std::sync::Arc;
 use crate::topology::{Join, Routing, TopologyKind};
 use crate::{
     AgentOptions, Edge, Foundry, Problem, Reducer, Registry, Step, TerminationCondition, Tool,
-    Workflow,
+    ToolSpec, Workflow,
 };
 
 /// Identifies a declared type or function, also across crates.
@@ -33,11 +33,15 @@ impl TypeKey {
 
 /// The one instance of each tool type and step type.
 #[derive(Clone, Debug, Default)]
-pub struct Instances(HashMap<TypeId, Arc<dyn Any + Send + Sync>>);
+pub struct Instances {
+    by_type: HashMap<TypeId, Arc<dyn Any + Send + Sync>>,
+    /// Where this is set, a method leaves its spec here and no instance is made.
+    pub(super) described: Option<Vec<ToolSpec>>,
+}
 
 impl Instances {
     pub(crate) fn insert<T: Send + Sync + 'static>(&mut self, instance: Arc<T>) {
-        self.0.insert(TypeId::of::<T>(), instance);
+        self.by_type.insert(TypeId::of::<T>(), instance);
     }
 
     /// The provided instance, or else the default, which is made once.
@@ -45,7 +49,12 @@ impl Instances {
         &mut self,
         default: Option<fn() -> T>,
     ) -> Result<Arc<T>, Problem> {
-        if let Some(Ok(instance)) = self.0.get(&TypeId::of::<T>()).cloned().map(Arc::downcast) {
+        if let Some(Ok(instance)) = self
+            .by_type
+            .get(&TypeId::of::<T>())
+            .cloned()
+            .map(Arc::downcast)
+        {
             return Ok(instance);
         }
         let missing = || Problem::MissingInstance(type_name::<T>().to_owned());
@@ -79,6 +88,21 @@ pub struct FunctionDecl {
     /// Its own group and its owner's.
     pub groups: &'static [&'static str],
     pub make: Factory<Arc<dyn Tool>>,
+}
+
+impl FunctionDecl {
+    /// What a model is told, which takes no instance.
+    pub(crate) fn spec(&self) -> Result<ToolSpec, Problem> {
+        let mut instances = Instances {
+            described: Some(Vec::new()),
+            ..Instances::default()
+        };
+        let made = (self.make)(&mut instances);
+        match instances.described.and_then(|mut specs| specs.pop()) {
+            Some(spec) => Ok(spec),
+            None => Ok(made?.spec().clone()),
+        }
+    }
 }
 
 #[derive(Clone, Debug)]

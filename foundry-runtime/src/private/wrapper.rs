@@ -5,7 +5,7 @@ use std::sync::Arc;
 use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
 
-use super::{Outcome, Parameter};
+use super::{Instances, Outcome, Parameter};
 use crate::{BoxFuture, Problem, Tool, ToolContext, ToolError, ToolSpec};
 
 pub type Made<T = Arc<dyn Tool>> = Result<T, Problem>;
@@ -38,6 +38,21 @@ impl Signature {
     pub fn with_approval(mut self) -> Self {
         self.0.requires_approval = true;
         self
+    }
+
+    /// The instance that the method is called on.
+    pub fn instance<S: Send + Sync + 'static>(
+        &self,
+        instances: &mut Instances,
+        default: Option<fn() -> S>,
+    ) -> Made<Arc<S>> {
+        match &mut instances.described {
+            Some(specs) => {
+                specs.push(self.0.clone());
+                instances.get(None)
+            }
+            None => instances.get(default),
+        }
     }
 
     pub fn asynchronous<S: Send + Sync + 'static>(

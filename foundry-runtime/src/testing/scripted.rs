@@ -1,4 +1,4 @@
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -30,7 +30,7 @@ pub struct ScriptedClient(Arc<Mutex<Script>>);
 
 #[derive(Default)]
 struct Script {
-    replies: HashMap<String, VecDeque<Reply>>,
+    replies: BTreeMap<String, VecDeque<Reply>>,
     responder: Option<Arc<Responder>>,
     requests: Vec<ChatRequest>,
 }
@@ -91,6 +91,25 @@ impl ScriptedClient {
     /// How many scripted replies have not been used.
     pub fn remaining(&self) -> usize {
         self.0.lock().replies.values().map(VecDeque::len).sum()
+    }
+
+    /// Asserts that every scripted reply was used.
+    ///
+    /// # Panics
+    /// If one was not. The message names its agent, which shows a misspelt name too.
+    #[track_caller]
+    pub fn assert_finished(&self) {
+        let script = self.0.lock();
+        let unused = script.replies.iter().filter(|(_, left)| !left.is_empty());
+        let unused: Vec<_> = unused
+            .map(|(agent, left)| format!("{} for `{agent}`", left.len()))
+            .collect();
+        drop(script);
+        assert!(
+            unused.is_empty(),
+            "scripted replies were not used: {}",
+            unused.join(", ")
+        );
     }
 
     fn next_reply(&self, request: &ChatRequest) -> Reply {
@@ -219,6 +238,12 @@ impl From<ChatResponse> for Reply {
 
 impl From<&str> for Reply {
     fn from(text: &str) -> Self {
+        Self::text(text)
+    }
+}
+
+impl From<String> for Reply {
+    fn from(text: String) -> Self {
         Self::text(text)
     }
 }

@@ -56,6 +56,10 @@ impl Reducer {
         }
     }
 
+    pub(crate) fn name(&self) -> &str {
+        &self.name
+    }
+
     pub(crate) fn reduce(&self, outputs: &[String]) -> String {
         (self.reduce)(outputs)
     }
