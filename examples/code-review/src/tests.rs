@@ -1,0 +1,79 @@
+use std::sync::Arc;
+
+use foundry_runtime::testing::{Contract, Scenario, ScriptedClient};
+use foundry_runtime::{ChatClient, Foundry, StopReason};
+
+use crate::draft::Draft;
+use crate::generated::{self, Workflows as _};
+use crate::{SAMPLE, script};
+
+fn review(client: impl ChatClient, code: &str) -> (Scenario, Arc<Draft>) {
+    let draft = Arc::new(Draft::new(code));
+    let builder = Foundry::builder(generated::registry()).chat_client(client);
+    let foundry = builder.provide_shared(Arc::clone(&draft)).build().unwrap();
+    let chat = foundry
+        .create_code_review_group_chat_workflow()
+        .max_iterations(3);
+    (Scenario::new(chat), draft)
+}
+
+#[tokio::test]
+async fn the_chat_stops_once_the_findings_are_fixed() {
+    let (chat, draft) = review(ScriptedClient::new().respond_with(script::reply), SAMPLE);
+    assert_eq!(draft.check().len(), 2);
+    chat.say("Check the code.")
+        .await
+        .assert_path(&["reviewer", "author", "reviewer"])
+        .assert_called("replace_code")
+        .assert_terminated_by("reviewer");
+    assert!(
+        draft.read().contains("price.parse()?;\n    Ok("),
+        "{}",
+        draft.read()
+    );
+}
+
+#[tokio::test]
+async fn only_the_reviewer_can_approve() {
+    let client = ScriptedClient::new()
+        .script("reviewer", ["This is UNAPPROVED.", "Still no."])
+        .script("author", ["APPROVED"]);
+    let turn = review(client.clone(), SAMPLE)
+        .0
+        .say("Is it APPROVED?")
+        .await;
+    assert_eq!(*turn.result().stop_reason(), StopReason::LastTurn);
+    client.assert_finished();
+}
+
+#[test]
+fn an_edit_must_match_one_place() {
+    let draft = Draft::new("a + a");
+    assert_eq!(
+        draft.replace("a", "b").unwrap_err().message(),
+        "That text occurs 2 times."
+    );
+    assert_eq!(draft.read(), "a + a");
+}
+
+#[test]
+fn the_contract_is_unchanged() {
+    Contract::of(generated::registry())
+        .unwrap()
+        .assert_matches("contract.json");
+}
+
+#[tokio::test]
+#[ignore = "needs a model: make test-live-examples"]
+async fn live_group_chat_completes() {
+    let (chat, _) = review(examples_common::real_model().unwrap(), SAMPLE);
+    let turn = chat.say("Check the code.").await;
+    println!("{turn}");
+    let responses = turn
+        .assert_called("check_code")
+        .assert_answered()
+        .result()
+        .responses();
+    let speakers: Vec<_> = responses.iter().map(|(name, _)| *name).collect();
+    assert!(speakers.starts_with(&["reviewer", "author"]), "{turn}");
+}
