@@ -1,0 +1,193 @@
+//! The events that the server sends. Clients refuse a `null` where a field may be absent.
+
+use std::time::Duration;
+
+use foundry_runtime::{StageStatus, Usage};
+use serde::Serialize;
+use serde_json::Value;
+
+use super::interrupt::Interrupt;
+use super::transcript::ShownMessage;
+use crate::failure::Notice;
+
+pub(super) const PROTOCOL_VERSION: &str = "1.0";
+
+#[derive(Debug, Serialize)]
+#[serde(
+    tag = "type",
+    rename_all = "SCREAMING_SNAKE_CASE",
+    rename_all_fields = "camelCase"
+)]
+pub(super) enum Event {
+    RunStarted {
+        thread_id: String,
+        run_id: String,
+        protocol_version: &'static str,
+    },
+    RunFinished {
+        thread_id: String,
+        run_id: String,
+        outcome: Outcome,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        result: Option<String>,
+        usage: [Tokens; 1],
+    },
+    RunError {
+        code: &'static str,
+        message: &'static str,
+        usage: [Tokens; 1],
+    },
+    StepStarted {
+        step_name: String,
+    },
+    StepFinished {
+        step_name: String,
+        metadata: Metadata<StageEnd>,
+    },
+    TextMessageStart {
+        message_id: String,
+        role: &'static str,
+        name: String,
+    },
+    TextMessageContent {
+        message_id: String,
+        delta: String,
+    },
+    TextMessageEnd {
+        message_id: String,
+    },
+    ReasoningStart {
+        message_id: String,
+    },
+    ReasoningMessageStart {
+        message_id: String,
+        role: &'static str,
+    },
+    ReasoningMessageContent {
+        message_id: String,
+        delta: String,
+    },
+    ReasoningMessageEnd {
+        message_id: String,
+    },
+    ReasoningEnd {
+        message_id: String,
+    },
+    ToolCallStart {
+        tool_call_id: String,
+        tool_call_name: String,
+        parent_message_id: String,
+        metadata: Metadata<CallStart>,
+    },
+    ToolCallArgs {
+        tool_call_id: String,
+        delta: String,
+    },
+    ToolCallEnd {
+        tool_call_id: String,
+    },
+    ToolCallResult {
+        message_id: String,
+        tool_call_id: String,
+        role: &'static str,
+        content: String,
+        metadata: Metadata<CallEnd>,
+    },
+    MessagesSnapshot {
+        messages: Vec<ShownMessage>,
+    },
+    Custom {
+        name: String,
+        value: Value,
+    },
+}
+
+impl Event {
+    pub(super) fn custom(name: &str, value: Value) -> Self {
+        let name = name.to_owned();
+        Self::Custom { name, value }
+    }
+
+    pub(super) fn error(Notice { code, message }: Notice, used: Tokens) -> Self {
+        Self::RunError {
+            code,
+            message,
+            usage: [used],
+        }
+    }
+}
+
+#[derive(Debug, Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub(super) enum Outcome {
+    Success,
+    Interrupt { interrupts: Vec<Interrupt> },
+    Cancelled,
+}
+
+/// What the protocol has no field for.
+#[derive(Debug, Serialize)]
+pub(super) struct Metadata<T> {
+    pub(super) foundry: T,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct StageEnd {
+    pub(super) status: StageStatus,
+    pub(super) duration_ms: f64,
+    pub(super) usage: Tokens,
+}
+
+#[derive(Debug, Serialize)]
+pub(super) struct CallStart {
+    pub(super) agent: String,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct CallEnd {
+    pub(super) is_error: bool,
+    pub(super) duration_ms: f64,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Tokens {
+    input_tokens: u64,
+    output_tokens: u64,
+    total_tokens: u64,
+    reasoning_tokens: u64,
+    cached_input_tokens: u64,
+    cache_write_input_tokens: u64,
+}
+
+impl Tokens {
+    /// What was used after `before`. A resumed run reports only its own part.
+    pub(super) fn between(before: Usage, after: Usage) -> Self {
+        // The protocol's counts, and their total, must fit a JavaScript number.
+        let since = |count: fn(&Usage) -> u64| {
+            let used = count(&after).saturating_sub(count(&before));
+            used.min((1 << 52) - 1)
+        };
+        let (input_tokens, output_tokens) = (since(|u| u.input_tokens), since(|u| u.output_tokens));
+        Self {
+            input_tokens,
+            output_tokens,
+            total_tokens: input_tokens + output_tokens,
+            reasoning_tokens: since(|u| u.reasoning_tokens),
+            cached_input_tokens: since(|u| u.cache_read_tokens),
+            cache_write_input_tokens: since(|u| u.cache_write_tokens),
+        }
+    }
+}
+
+impl From<Usage> for Tokens {
+    fn from(usage: Usage) -> Self {
+        Self::between(Usage::default(), usage)
+    }
+}
+
+pub(super) fn milliseconds(duration: Duration) -> f64 {
+    duration.as_micros() as f64 / 1000.0
+}

@@ -1,0 +1,15 @@
+//! The AG-UI endpoint, in version 1.0 of the protocol.
+
+mod endpoint;
+mod event;
+mod input;
+mod intent;
+mod interrupt;
+mod notes;
+mod summary;
+mod thread;
+mod transcript;
+mod translate;
+
+pub(crate) use endpoint::run;
+pub(crate) use thread::Thread;

@@ -1,0 +1,237 @@
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::http::request::Parts;
+use foundry_runtime::{BoxFuture, CancellationToken, Runner, Sessions};
+
+use crate::admission::Admission;
+use crate::disclosure::Disclosure;
+use crate::guard::Guard;
+use crate::server::Host;
+use crate::{Caller, Error, Failure, Page, Rejection, Server, ToolDetail, Upload};
+
+type Answer<T> = BoxFuture<'static, Result<T, Rejection>>;
+pub(crate) type AuthenticateHook = Box<dyn Fn(Parts) -> Answer<Caller> + Send + Sync>;
+pub(crate) type UploadHook = Box<dyn Fn(Caller, Upload) -> Answer<String> + Send + Sync>;
+pub(crate) type FailureHook = Box<dyn Fn(Failure<'_>) + Send + Sync>;
+
+#[derive(Debug)]
+pub(crate) struct Limits {
+    pub(crate) body_bytes: usize,
+    pub(crate) upload_bytes: usize,
+    runs: usize,
+    runs_per_owner: usize,
+    pub(crate) run_timeout: Duration,
+    pub(crate) token_budget: Option<u64>,
+    pub(crate) shutdown_grace: Duration,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            body_bytes: 8 << 20,
+            upload_bytes: 16 << 20,
+            runs: 1024,
+            runs_per_owner: 32,
+            run_timeout: Duration::from_secs(30 * 60),
+            token_budget: None,
+            shutdown_grace: Duration::from_secs(20),
+        }
+    }
+}
+
+/// Sets up a [`Server`].
+#[must_use]
+pub struct ServerBuilder {
+    runner: Runner,
+    sessions: Sessions,
+    authenticate: Option<AuthenticateHook>,
+    uploads: Option<UploadHook>,
+    on_failure: Option<FailureHook>,
+    routes: Router,
+    page: Option<Page>,
+    hosts: Vec<String>,
+    origins: Vec<String>,
+    disclosure: Disclosure,
+    limits: Limits,
+}
+
+impl ServerBuilder {
+    pub(crate) fn new(runner: Runner) -> Self {
+        Self {
+            runner,
+            sessions: Sessions::in_memory(),
+            authenticate: None,
+            uploads: None,
+            on_failure: None,
+            routes: Router::new(),
+            page: None,
+            hosts: Vec::new(),
+            origins: Vec::new(),
+            disclosure: Disclosure::default(),
+            limits: Limits::default(),
+        }
+    }
+
+    /// Where conversations are kept. By default they stay in memory until the process ends.
+    pub fn sessions(mut self, sessions: Sessions) -> Self {
+        self.sessions = sessions;
+        self
+    }
+
+    /// Names the [`Caller`] of each request, or refuses it, before its body is read.
+    ///
+    /// Without a hook every request is the owner `local`'s, and the server answers only on
+    /// loopback.
+    pub fn authenticate<F>(mut self, hook: impl Fn(Parts) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<Caller, Rejection>> + Send + 'static,
+    {
+        self.authenticate = Some(Box::new(move |request| Box::pin(hook(request))));
+        self
+    }
+
+    /// Takes files at `POST /uploads`, and gives the page a button for them.
+    ///
+    /// The hook keeps the file, and returns the text that tells the agent about it. The page adds
+    /// that to the user's next message, so a tool must still check whose file it is asked for.
+    pub fn uploads<F>(mut self, hook: impl Fn(Caller, Upload) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<String, Rejection>> + Send + 'static,
+    {
+        self.uploads = Some(Box::new(move |caller, file| Box::pin(hook(caller, file))));
+        self
+    }
+
+    /// Is told the cause of each failure, of which a client gets only a code and a fixed sentence.
+    pub fn on_failure(mut self, hook: impl Fn(Failure<'_>) + Send + Sync + 'static) -> Self {
+        self.on_failure = Some(Box::new(hook));
+        self
+    }
+
+    /// Adds routes behind the same `Host` and `Origin` checks, authentication and body limit. Their
+    /// handlers can take a [`Caller`].
+    ///
+    /// # Panics
+    /// As [`Router::merge`] does, here or in [`build`](Self::build), if two routes overlap.
+    pub fn routes(mut self, routes: Router) -> Self {
+        self.routes = self.routes.merge(routes);
+        self
+    }
+
+    /// Serves `page` at `/`.
+    pub fn page(mut self, page: Page) -> Self {
+        self.page = Some(page);
+        self
+    }
+
+    /// Answers requests for this host, on any port, besides `localhost` and loopback addresses.
+    pub fn allow_host(mut self, host: impl Into<String>) -> Self {
+        self.hosts.push(host.into());
+        self
+    }
+
+    /// Lets the pages of another origin, such as `https://app.example.com`, call the server with
+    /// the user's credentials.
+    pub fn allow_origin(mut self, origin: impl Into<String>) -> Self {
+        self.origins.push(origin.into());
+        self
+    }
+
+    /// How much a client sees of each tool call. By default it sees arguments and no results.
+    pub fn tool_detail(mut self, detail: ToolDetail) -> Self {
+        self.disclosure.tools = detail;
+        self
+    }
+
+    /// Streams models' visible reasoning, which can quote instructions and tool results. It is off
+    /// by default.
+    pub fn show_reasoning(mut self, show: bool) -> Self {
+        self.disclosure.reasoning = show;
+        self
+    }
+
+    /// Passes on what tools and middleware [report](foundry_runtime::Turn::report) under `name`, as
+    /// `CUSTOM` events. Other reports stay on the server.
+    pub fn show_report(mut self, name: impl Into<String>) -> Self {
+        self.disclosure.reports.push(name.into());
+        self
+    }
+
+    /// The largest request body: 8 MiB by default, since most clients send the whole conversation.
+    pub fn max_body_bytes(mut self, bytes: usize) -> Self {
+        self.limits.body_bytes = bytes;
+        self
+    }
+
+    /// The largest uploaded file: 16 MiB by default.
+    pub fn max_upload_bytes(mut self, bytes: usize) -> Self {
+        self.limits.upload_bytes = bytes;
+        self
+    }
+
+    /// The most runs at once: 1024 by default. One more gets a 503.
+    pub fn max_runs(mut self, runs: usize) -> Self {
+        self.limits.runs = runs;
+        self
+    }
+
+    /// The most runs of one owner at once: 32 by default. One more gets a 429.
+    pub fn max_runs_per_owner(mut self, runs: usize) -> Self {
+        self.limits.runs_per_owner = runs;
+        self
+    }
+
+    /// How long a run may take: 30 minutes by default. Waiting for approval does not count.
+    pub fn run_timeout(mut self, timeout: Duration) -> Self {
+        self.limits.run_timeout = timeout;
+        self
+    }
+
+    /// Gives each run this [token budget](foundry_runtime::Run::token_budget).
+    pub fn token_budget(mut self, tokens: u64) -> Self {
+        self.limits.token_budget = Some(tokens);
+        self
+    }
+
+    /// How long runs may go on after a shutdown begins: 20 seconds by default.
+    pub fn shutdown_grace(mut self, grace: Duration) -> Self {
+        self.limits.shutdown_grace = grace;
+        self
+    }
+
+    /// The server.
+    ///
+    /// # Errors
+    /// If a host or origin is malformed, or a host that is not loopback is allowed without an
+    /// [`authenticate`](Self::authenticate) hook.
+    pub fn build(self) -> Result<Server, Error> {
+        let guard = Guard::new(self.hosts, self.origins)?;
+        if let (Some(host), None) = (guard.public_host(), &self.authenticate) {
+            return Err(Error::NeedsAuthentication(host.clone()));
+        }
+        let host = Host {
+            runner: self.runner,
+            sessions: self.sessions,
+            authenticate: self.authenticate,
+            uploads: self.uploads,
+            on_failure: self.on_failure,
+            disclosure: self.disclosure,
+            admission: Admission::new(self.limits.runs, self.limits.runs_per_owner),
+            limits: self.limits,
+            stop_runs: CancellationToken::new(),
+        };
+        Ok(Server::new(Arc::new(host), guard, self.page, self.routes))
+    }
+}
+
+impl fmt::Debug for ServerBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ServerBuilder")
+            .field("runner", &self.runner.name())
+            .field("limits", &self.limits)
+            .finish_non_exhaustive()
+    }
+}

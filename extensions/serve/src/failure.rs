@@ -1,0 +1,106 @@
+//! An error's own text is for the host. A client gets a code and a fixed sentence.
+
+use axum::http::StatusCode;
+use foundry_runtime::store::StoreError;
+use foundry_runtime::{ChatErrorKind, Error, ErrorKind};
+
+use crate::server::Host;
+use crate::{Caller, Rejection};
+
+/// A run or request that failed, for the [`on_failure`](crate::ServerBuilder::on_failure) hook.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Failure<'a> {
+    /// The cause. It can quote a tool, a provider or a database, and so hold secrets.
+    pub error: &'a Error,
+    /// The code that a client is given in its place.
+    pub code: &'static str,
+    /// Who asked.
+    pub caller: &'a Caller,
+    /// The conversation, if the request was about one.
+    pub thread_id: Option<&'a str>,
+}
+
+/// What a client is told about a run that did not happen or did not finish.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Notice {
+    pub(crate) code: &'static str,
+    pub(crate) message: &'static str,
+}
+
+pub(crate) const BUSY: Notice = Notice {
+    code: "thread_busy",
+    message: "This conversation is still working on another message.",
+};
+
+impl Notice {
+    pub(crate) fn of(error: &ErrorKind) -> Self {
+        let (code, message) = match error {
+            ErrorKind::Store(StoreError::Conflict) => return BUSY,
+            ErrorKind::Store(StoreError::TooLarge { .. }) => {
+                ("too_large", "That is too large to be stored.")
+            }
+            ErrorKind::Store(_) => ("store", "The conversation could not be read or saved."),
+            ErrorKind::Chat(error) => match error.kind {
+                ChatErrorKind::ContextLength => (
+                    "context_length",
+                    "The conversation is too long for the model. Start a new one.",
+                ),
+                ChatErrorKind::Refusal => ("refused", "The model declined to answer."),
+                _ if error.is_transient() => (
+                    "model_unavailable",
+                    "The model is not available just now. Try again shortly.",
+                ),
+                _ => ("model", "The request to the model failed."),
+            },
+            ErrorKind::Cancelled => ("cancelled", "The run was stopped."),
+            ErrorKind::Deadline => ("timeout", "The run took too long, and was stopped."),
+            ErrorKind::Budget { .. } => ("budget", "The run used up its token budget."),
+            ErrorKind::RoundLimit { .. } | ErrorKind::TransferLimit { .. } => {
+                ("limit", "The run took too many steps without an answer.")
+            }
+            ErrorKind::Tool { .. } | ErrorKind::FailingRounds { .. } => ("tool", "A tool failed."),
+            ErrorKind::Changed { .. } => (
+                "changed",
+                "The application has changed since this run began. Send a new message.",
+            ),
+            _ => ("internal", "The run failed on the server."),
+        };
+        Self { code, message }
+    }
+}
+
+impl Host {
+    /// Tells the host about `error`, and returns what the client may be told.
+    pub(crate) fn report(&self, error: &Error, caller: &Caller, thread_id: Option<&str>) -> Notice {
+        let notice = Notice::of(error.kind());
+        // Only these are sure to hold no credentials.
+        let cause = match error.kind() {
+            ErrorKind::Chat(_) | ErrorKind::Store(StoreError::InvalidKey { .. }) => {
+                Some(error.to_string())
+            }
+            _ => None,
+        };
+        let (runner, code) = (self.runner.name(), notice.code);
+        tracing::warn!(runner, thread_id, code, cause, "a request failed");
+        if let Some(hook) = &self.on_failure {
+            hook(Failure {
+                error,
+                code,
+                caller,
+                thread_id,
+            });
+        }
+        notice
+    }
+
+    /// The same, for a request that has no event stream.
+    pub(crate) fn reject(&self, error: &Error, caller: &Caller, thread: Option<&str>) -> Rejection {
+        let status = match error.kind() {
+            ErrorKind::Store(StoreError::Conflict) => StatusCode::CONFLICT,
+            kind if kind.is_transient() => StatusCode::SERVICE_UNAVAILABLE,
+            _ => StatusCode::INTERNAL_SERVER_ERROR,
+        };
+        Rejection::new(status, self.report(error, caller, thread).message)
+    }
+}

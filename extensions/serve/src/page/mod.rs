@@ -1,0 +1,100 @@
+//! The page: static files, and one route that tells them what is hosted.
+
+use std::sync::Arc;
+
+use axum::extract::OriginalUri;
+use axum::http::header;
+use axum::response::{Html, IntoResponse};
+use axum::routing::get;
+use axum::{Json, Router};
+use serde_json::json;
+
+use crate::server::Host;
+
+/// Only the page's own files run, and the browser refuses to parse any string as markup.
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+    connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
+    require-trusted-types-for 'script'; trusted-types 'none'";
+
+macro_rules! files {
+    ($($media_type:literal: $($name:literal),+;)+) => {
+        [$($((concat!("/page/", $name), $media_type, include_str!($name))),+),+]
+    };
+}
+
+const FILES: &[(&str, &str, &str)] = &files! {
+    "image/svg+xml": "icon.svg";
+};
+
+/// A page to chat with the hosted runner, approve its tool calls and watch its topology.
+///
+/// Its files are part of the program, and hold nothing about the application, so they need no
+/// authentication. All that they fetch does.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Page {
+    title: Option<String>,
+    greeting: Option<String>,
+}
+
+impl Page {
+    /// A page with the runner's name as its title.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Its heading.
+    pub fn title(mut self, title: impl Into<String>) -> Self {
+        self.title = Some(title.into());
+        self
+    }
+
+    /// What an empty conversation shows. No model sees it.
+    pub fn greeting(mut self, greeting: impl Into<String>) -> Self {
+        self.greeting = Some(greeting.into());
+        self
+    }
+
+    pub(crate) fn settings_route(&self, host: &Host) -> Router<Arc<Host>> {
+        let settings = Arc::new(json!({
+            "title": self.title.as_deref().unwrap_or(host.runner.name()),
+            "greeting": self.greeting,
+            "shape": host.runner.shape(),
+            "maxUploadBytes": host.uploads.as_ref().map(|_| host.limits.upload_bytes),
+        }));
+        Router::new().route("/page/settings", get(async move || Json(settings.clone())))
+    }
+
+    pub(crate) fn file_routes() -> Router {
+        let mut routes = Router::new().route("/", get(index));
+        for &(path, media_type, content) in FILES {
+            let file = async move || ([(header::CONTENT_TYPE, media_type)], content);
+            routes = routes.route(path, get(file));
+        }
+        routes
+    }
+}
+
+async fn index(OriginalUri(uri): OriginalUri) -> impl IntoResponse {
+    // Nested at `/chat`, the page must find its files in `chat/page`, relative to itself.
+    let mut folder = String::from(".");
+    if let Some((_, last)) = uri
+        .path()
+        .rsplit_once('/')
+        .filter(|(_, last)| !last.is_empty())
+    {
+        folder.push('/');
+        for letter in last.chars() {
+            match letter {
+                '"' | '&' | '<' | '>' => folder.push_str(&format!("&#{};", u32::from(letter))),
+                _ => folder.push(letter),
+            }
+        }
+    }
+    let headers = [
+        (header::CONTENT_SECURITY_POLICY, POLICY),
+        (header::REFERRER_POLICY, "same-origin"),
+    ];
+    let html = include_str!("index.html").replace("{folder}", &folder);
+    (headers, Html(html))
+}
