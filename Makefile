@@ -2,17 +2,22 @@
 TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/foundry-rs
 export TOOLS
 
+# The Temporal SDK takes minutes to build, so it has a target of its own.
+CRATES := --locked --workspace --exclude 'foundry-temporal*' --all-features
+# Every suite selects the same crates, so that they all share one build.
+CARGO_TEST := cargo test $(CRATES)
+
 # Each file in make/ adds its own suites to these lists.
 LIVE :=
 BENCH_RUNTIME :=
 
 .DEFAULT_GOAL := test
--include make/*.mk
+include $(wildcard make/*.mk)
 
 .PHONY: test test-live bench-runtime
 
 test:
-	cargo test --locked --workspace --all-features
+	$(CARGO_TEST) --no-fail-fast
 
 test-live: $(LIVE)
 
