@@ -5,9 +5,9 @@
 
 use serde_json::Value;
 
+use super::chunk::{Fragment, text};
 use crate::providers::calls::{arguments_text, is_json_object};
 use crate::providers::codec::{MAX_PARTS, merge, too_many_parts};
-use crate::providers::json::Lenient;
 use crate::{ChatError, ToolCall};
 
 pub(super) struct Draft {
@@ -22,11 +22,11 @@ pub(super) struct Drafts(pub(super) Vec<Draft>);
 
 impl Drafts {
     /// Adds a fragment, or with `is_whole` a call that nothing continues.
-    pub(super) fn add(&mut self, mut fragment: Value, is_whole: bool) -> Result<(), ChatError> {
-        let mut function = fragment.take_field("function");
-        let arguments = arguments_text(function.take_field("arguments"));
-        let (id, name) = (fragment.text("id"), function.text("name"));
-        let index = fragment["index"].as_u64();
+    pub(super) fn add(&mut self, fragment: Fragment, is_whole: bool) -> Result<(), ChatError> {
+        let function = fragment.function.unwrap_or_default();
+        let arguments = arguments_text(function.arguments);
+        let (id, name) = (text(&fragment.id), text(&function.name));
+        let index = fragment.index.as_u64();
         let continued = if is_whole {
             None
         } else {
@@ -58,7 +58,7 @@ impl Drafts {
             call.name.push_str(name);
         }
         call.arguments.push_str(&arguments);
-        if let Some(extra) = fragment["extra_content"].as_object() {
+        if let Some(extra) = fragment.extra_content.as_object() {
             merge(extra_content, extra);
         }
         Ok(())

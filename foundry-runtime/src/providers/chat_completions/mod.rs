@@ -1,5 +1,6 @@
 //! The Chat Completions protocol, which most servers speak, each in its own way.
 
+mod chunk;
 mod fragments;
 mod reply;
 mod request;

@@ -1,16 +1,14 @@
-//! Reads a reply. A whole one is a single chunk with `message` in place of `delta`.
+//! Puts a reply together from its chunks.
 
 use serde_json::{Map, Value, json};
 
+use super::chunk::{Chunk, Content, items, non_empty, text};
 use super::fragments::{Draft, Drafts};
 use crate::providers::codec::Reader;
-use crate::providers::json::{Lenient, count};
+use crate::providers::json::Lenient;
 use crate::providers::transport::Decoder;
 use crate::providers::{calls, codec, failure};
 use crate::{ChatError, ChatErrorKind, ChatResponse, Citation, Delta, FinishReason, Part, Usage};
-
-/// Fields with the model's visible reasoning. A server may send the same text in several.
-const REASONING: [&str; 3] = ["reasoning_content", "reasoning", "reasoning_text"];
 
 pub(super) struct Reply<'a> {
     reader: &'a Reader<'a>,
@@ -46,58 +44,51 @@ impl<'a> Reply<'a> {
         }
     }
 
-    fn chunk(&mut self, mut chunk: Value, is_whole: bool) -> Result<(), ChatError> {
-        self.id = self.id.take().or_else(|| chunk.owned("id"));
-        self.model = self.model.take().or_else(|| chunk.owned("model"));
-        if let Some(usage) = chunk
-            .get("usage")
-            .filter(|usage| usage["prompt_tokens"].is_u64())
-        {
-            self.usage = read_usage(usage);
-        }
+    fn chunk(&mut self, chunk: Chunk, is_whole: bool) -> Result<(), ChatError> {
+        self.id = self.id.take().or(non_empty(chunk.id));
+        self.model = self.model.take().or(non_empty(chunk.model));
+        self.usage = chunk
+            .usage
+            .and_then(|counts| counts.usage())
+            .unwrap_or(self.usage);
         // Perplexity repeats all its sources in every chunk.
-        if let sources @ [_, ..] = chunk.list("citations") {
-            let urls = sources.iter().filter_map(Value::as_str);
+        if items(&chunk.citations).next().is_some() {
+            let urls = items(&chunk.citations).filter_map(Value::as_str);
             self.citations = urls.map(|url| Citation::new(url, None)).collect();
         }
         // Only one choice is asked for, but Copilot spreads text and calls over several.
-        for mut choice in chunk.take_list("choices") {
-            self.saw_choice = true;
-            if choice["error"].is_object() {
-                return Err(failure::reported(&choice["error"]));
+        for choice in chunk.choices.into_iter().flatten() {
+            if choice.error.is_object() {
+                return Err(failure::reported(&choice.error));
             }
-            self.content(
-                choice.take_field(if is_whole { "message" } else { "delta" }),
-                is_whole,
-            )?;
+            let content = if is_whole {
+                choice.message
+            } else {
+                choice.delta
+            };
+            self.saw_choice |= content.is_some() || !is_whole;
+            self.content(content.unwrap_or_default(), is_whole)?;
             // A second `stop` must not hide a first `length`.
-            if self
-                .finish_reason
-                .as_deref()
-                .is_none_or(|reason| reason_for(reason).is_none())
-            {
-                self.finish_reason = choice.owned("finish_reason").or(self.finish_reason.take());
+            if self.finish_reason.as_deref().and_then(reason_for).is_none() {
+                self.finish_reason = non_empty(choice.finish_reason).or(self.finish_reason.take());
             }
         }
         Ok(())
     }
 
-    fn content(&mut self, mut message: Value, is_whole: bool) -> Result<(), ChatError> {
+    fn content(&mut self, mut message: Content, is_whole: bool) -> Result<(), ChatError> {
         self.reasoning(&mut message);
-        self.add_text(message.text("content"));
-        for part in message.list("content") {
+        self.add_text(text(&message.content));
+        for part in items(&message.content) {
             for thought in part.list("thinking") {
                 self.reader.send(Delta::Reasoning(thought.text("text")));
             }
             self.add_text(part.text("text"));
         }
-        self.refusal.push_str(message.text("refusal"));
-        let sources = message
-            .list("annotations")
-            .iter()
-            .map(|note| &note["url_citation"]);
+        self.refusal.push_str(text(&message.refusal));
+        let sources = items(&message.annotations).map(|note| &note["url_citation"]);
         self.citations.extend(sources.filter_map(codec::citation));
-        let mut fragments = message.take_list("tool_calls").into_iter();
+        let mut fragments = message.tool_calls.into_iter().flatten();
         fragments.try_for_each(|fragment| self.drafts.add(fragment, is_whole))
     }
 
@@ -106,20 +97,31 @@ impl<'a> Reply<'a> {
         self.text.push_str(text);
     }
 
-    fn reasoning(&mut self, message: &mut Value) {
-        let mut visible = REASONING.iter().map(|field| message.text(field));
-        self.reader.send(Delta::Reasoning(
-            visible.find(|text| !text.is_empty()).unwrap_or(""),
-        ));
-        for field in REASONING.iter().chain(&["reasoning_opaque"]) {
-            if let Some(more) = message[field].as_str() {
+    fn reasoning(&mut self, message: &mut Content) {
+        let visible = [
+            ("reasoning_content", &message.reasoning_content),
+            ("reasoning", &message.reasoning),
+            ("reasoning_text", &message.reasoning_text),
+        ];
+        // A server may send the same text in several of them.
+        let shown = visible
+            .iter()
+            .map(|(_, value)| text(value))
+            .find(|text| !text.is_empty());
+        self.reader
+            .send(Delta::Reasoning(shown.unwrap_or_default()));
+        for (field, value) in visible
+            .into_iter()
+            .chain([("reasoning_opaque", &message.reasoning_opaque)])
+        {
+            if let Some(more) = value.as_str() {
                 self.kept.append(field, more);
             }
         }
-        if let Some(extra) = message["extra_content"].as_object() {
+        if let Some(extra) = message.extra_content.as_object() {
             codec::merge(&mut self.kept["extra_content"], extra);
         }
-        for detail in message.take_list("reasoning_details") {
+        for detail in message.reasoning_details.take().into_iter().flatten() {
             match &mut self.kept["reasoning_details"] {
                 Value::Array(details) => add_detail(details, detail),
                 none => *none = json!([detail]),
@@ -132,19 +134,19 @@ impl Decoder<ChatResponse> for Reply<'_> {
     fn event(&mut self, data: &str) -> Result<bool, ChatError> {
         self.saw_end = data == "[DONE]";
         if !self.saw_end {
-            self.chunk(failure::parse(data)?, false)?;
+            self.chunk(Chunk::parse(data)?, false)?;
         }
         Ok(self.saw_end)
     }
 
     fn whole(&mut self, body: &str) -> Result<(), ChatError> {
-        let chunk = failure::parse(body)?;
-        if !chunk["choices"][0]["message"].is_object() && !chunk["choices"][0]["error"].is_object()
-        {
-            return Err(failure::malformed("no message", body));
-        }
         self.saw_end = true;
-        self.chunk(chunk, true)
+        self.chunk(Chunk::parse(body)?, true)?;
+        if self.saw_choice {
+            Ok(())
+        } else {
+            Err(failure::malformed("no message", body))
+        }
     }
 
     fn finish(self: Box<Self>) -> Result<ChatResponse, ChatError> {
@@ -215,17 +217,6 @@ fn reason_for(reason: &str) -> Option<FinishReason> {
         "length" | "model_length" | "max_tokens" => Some(FinishReason::Length),
         "content_filter" => Some(FinishReason::ContentFilter),
         other => Some(FinishReason::Other(other.to_owned())),
-    }
-}
-
-fn read_usage(usage: &Value) -> Usage {
-    let input = &usage["prompt_tokens_details"];
-    Usage {
-        input_tokens: count(&usage["prompt_tokens"]),
-        output_tokens: count(&usage["completion_tokens"]),
-        cache_read_tokens: count(&input["cached_tokens"]),
-        cache_write_tokens: count(&input["cache_write_tokens"]),
-        reasoning_tokens: count(&usage["completion_tokens_details"]["reasoning_tokens"]),
     }
 }
 
