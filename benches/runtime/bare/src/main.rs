@@ -1,0 +1,50 @@
+//! The weather agent with no framework. Usage: `bench-bare RUNS`, with the `OPENAI_*` variables set.
+
+use serde_json::{Value, json};
+
+type Error = Box<dyn std::error::Error>;
+
+async fn run(client: &reqwest::Client, url: &str, key: &str) -> Result<String, Error> {
+    let mut body = json!({
+        "model": "bench",
+        "messages": [
+            {"role": "system", "content": "Answer questions about the weather."},
+            {"role": "user", "content": "Rain in Oslo?"},
+        ],
+        "tools": [{"type": "function", "function": {
+            "name": "get_weather",
+            "description": "Gets the weather in a city.",
+            "parameters": {
+                "type": "object",
+                "properties": {"city": {"type": "string", "description": "The city."}},
+                "required": ["city"],
+            },
+        }}],
+    });
+    loop {
+        let response = client.post(url).bearer_auth(key).json(&body).send().await?;
+        let mut reply: Value = response.json().await?;
+        let message = reply["choices"][0]["message"].take();
+        let Some(call) = message["tool_calls"].get(0) else {
+            return Ok(message["content"].as_str().ok_or("no text")?.to_owned());
+        };
+        let arguments = call["function"]["arguments"].as_str();
+        let arguments: Value = serde_json::from_str(arguments.ok_or("no arguments")?)?;
+        let weather = format!("Rain in {}", arguments["city"].as_str().ok_or("no city")?);
+        let result = json!({"role": "tool", "tool_call_id": call["id"], "content": weather});
+        let messages = body["messages"].as_array_mut().ok_or("no messages")?;
+        messages.extend([message, result]);
+    }
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<(), Error> {
+    let runs: usize = std::env::args().nth(1).ok_or("give RUNS")?.parse()?;
+    let url = format!("{}/chat/completions", std::env::var("OPENAI_BASE_URL")?);
+    let key = std::env::var("OPENAI_API_KEY")?;
+    let client = reqwest::Client::new();
+    for _ in 0..runs {
+        assert_eq!(run(&client, &url, &key).await?, "It rains in Oslo.");
+    }
+    Ok(())
+}

@@ -1,0 +1,59 @@
+"""Prints LangGraph's CPU microseconds for each node of a graph of no-op steps.
+
+Usage: langgraph_nodes.py chain|fan-out|checkpointed NODES
+"""
+
+import operator
+import sys
+import time
+from typing import Annotated, TypedDict
+
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import END, START, StateGraph
+
+ROUNDS = 5
+NODES_PER_ROUND = 1000
+
+
+class State(TypedDict):
+    steps: Annotated[int, operator.add]
+
+
+def step(state: State) -> State:
+    return {"steps": 1}
+
+
+def build(shape: str, nodes: int):
+    graph = StateGraph(State)
+    names = [f"n{index}" for index in range(nodes)]
+    for name in names:
+        graph.add_node(name, step)
+    if shape == "fan-out":
+        source, *branches, join = names
+        for branch in branches:
+            graph.add_edge(source, branch)
+        graph.add_edge(branches, join)
+    else:
+        for earlier, later in zip(names, names[1:]):
+            graph.add_edge(earlier, later)
+    graph.add_edge(START, names[0])
+    graph.add_edge(names[-1], END)
+    return graph.compile(checkpointer=InMemorySaver() if shape == "checkpointed" else None)
+
+
+def main() -> None:
+    shape, nodes = sys.argv[1], int(sys.argv[2])
+    graph = build(shape, nodes)
+    runs = max(1, NODES_PER_ROUND // nodes)
+    costs = []
+    for round_number in range(ROUNDS):
+        started = time.process_time()
+        for run in range(runs):
+            config = {"recursion_limit": nodes + 1, "configurable": {"thread_id": f"{round_number}-{run}"}}
+            assert graph.invoke({"steps": 0}, config)["steps"] == nodes
+        costs.append((time.process_time() - started) / runs / nodes)
+    print(min(costs) * 1e6)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,148 @@
+"""Measures the runtime beside a bare HTTP loop, rig and LangGraph. Linux only.
+
+Usage: run.py [overhead] [nodes] [memory] [build]. Every figure is CPU time or bytes, never wall time.
+"""
+
+import os
+import resource
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+ROOT = HERE.parents[1]
+PROGRAMS = HERE / "target" / "release"
+TOOLS = Path(os.environ.get("TOOLS", Path.home() / ".cache" / "foundry-rs"))
+LANGGRAPH = "1.3.6"
+
+
+def output(*command, cwd=HERE, **variables) -> str:
+    environment = {**os.environ, **variables}
+    return subprocess.run(
+        [str(word) for word in command], cwd=cwd, env=environment, check=True, text=True, stdout=subprocess.PIPE
+    ).stdout
+
+
+def cpu_seconds(*command, **options) -> float:
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    output(*command, **options)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+def compile_programs(*packages: str) -> None:
+    # One at a time, so that no package gets the features that another asks for.
+    for package in packages:
+        output("cargo", "build", "--quiet", "--release", "-p", f"bench-{package}", "--target-dir", PROGRAMS.parent)
+
+
+def verdict(target: str, is_met: bool) -> str:
+    return f"[{target}: {'met' if is_met else 'MISSED'}]"
+
+
+def overhead() -> None:
+    """Client CPU for one agent run with one tool round."""
+    compile_programs("server", "bare", "foundry", "rig")
+    programs = {"bare loop": "bench-bare", "Foundry": "overhead", "rig": "bench-rig"}
+    rounds, runs = 9, 3000
+    costs = {name: [] for name in programs}
+    with subprocess.Popen([PROGRAMS / "bench-server"], text=True, stdout=subprocess.PIPE) as server:
+        try:
+            url = f"http://127.0.0.1:{server.stdout.readline().strip()}/v1"
+            variables = dict(OPENAI_BASE_URL=url, OPENAI_MODEL="bench", OPENAI_API_KEY="made-up", NO_PROXY="*")
+            for _ in range(rounds):
+                for name, program in programs.items():
+                    start_up, total = (cpu_seconds(PROGRAMS / program, n, **variables) for n in (1, 1 + runs))
+                    costs[name].append((total - start_up) / runs * 1e6)
+        finally:
+            server.kill()
+    for name, samples in costs.items():
+        cost = statistics.median(samples)
+        ratio = cost / statistics.median(costs["bare loop"])
+        note = verdict("at most 1.3", ratio <= 1.3) if name == "Foundry" else ""
+        print(f"  {name:10} {cost:5.0f} µs ({min(samples):.0f} to {max(samples):.0f})  {ratio:.2f} × bare {note}")
+
+
+def langgraph_python() -> Path:
+    home = TOOLS / f"langgraph-{LANGGRAPH}"
+    if not (home / "installed").exists():
+        output(sys.executable, "-m", "venv", home)
+        output(home / "bin/pip", "install", "--quiet", "--disable-pip-version-check", f"langgraph=={LANGGRAPH}")
+        (home / "installed").touch()
+    return home / "bin/python"
+
+
+def nodes() -> None:
+    """CPU for each node of a graph of no-op steps."""
+    compile_programs("foundry")
+    python = langgraph_python()
+    for shape, target in [("chain", 30), ("fan-out", 30), ("checkpointed", 20)]:
+        commands = [
+            (PROGRAMS / "nodes", shape, 100),
+            (PROGRAMS / "nodes", shape, 1000),
+            (python, "langgraph_nodes.py", shape, 100),
+        ]
+        # In turns, so that a busy moment on the machine falls on all of them.
+        turns = [[float(output(*command, LANGSMITH_TRACING="false")) for command in commands] for _ in range(3)]
+        ours, large, theirs = map(min, zip(*turns))
+        print(
+            f"  {shape:12} Foundry {ours:.2f} µs, LangGraph {theirs:.0f} µs: {theirs / ours:.0f} × less",
+            verdict(f"at least {target}", theirs / ours >= target),
+            f"at 1,000 nodes {large:.2f} µs",
+            verdict("at most 1.5 ×", large <= 1.5 * ours),
+        )
+
+
+def memory() -> None:
+    """Memory of 10,000 runs that wait for their model, in three waves."""
+    compile_programs("server", "foundry")
+    runs = 10_000
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    for name, server in [("the run alone", []), ("with its connection", [PROGRAMS / "bench-server"])]:
+        lines = output(PROGRAMS / "memory", runs, *server).splitlines()
+        heap, resident = zip(*([int(word) / 1000 for word in line.split()] for line in lines))
+        heap_each, resident_each = max(heap) / runs, max(resident) / runs
+        print(
+            f"  {name}: {heap_each:.1f} KB of heap and {resident_each:.1f} KB resident for each",
+            verdict("at most 32", max(heap_each, resident_each) <= 32),
+        )
+        print(
+            f"    after each wave: {', '.join(f'{size:.0f}' for size in heap[1::2])} KB of heap in all",
+            verdict("under 1% of the peak", heap[-1] < max(heap) / 100),
+            f"and {', '.join(f'{size / 1000:.0f}' for size in resident[1::2])} MB resident",
+        )
+
+
+def cold_build(package: str, workspace: Path) -> tuple[int, float]:
+    tree = output("cargo", "tree", "-p", package, "--edges", "normal,build", "--prefix", "none", cwd=workspace)
+    crates = {tuple(line.split()[:2]) for line in tree.splitlines()}
+    with tempfile.TemporaryDirectory() as target:
+        # Cargo's own debug profile and no compiler cache, whatever this workspace or machine sets.
+        variables = dict(CARGO_TARGET_DIR=target, CARGO_PROFILE_DEV_DEBUG="true", RUSTC_WRAPPER="")
+        return len(crates) - 1, cpu_seconds("cargo", "build", "--quiet", "-p", package, cwd=workspace, **variables)
+
+
+def build() -> None:
+    """Dependencies and cold debug build of the weather example."""
+    crates, seconds = cold_build("weather", ROOT)
+    rig_crates, rig_seconds = cold_build("bench-rig", HERE)
+    ratio = seconds / rig_seconds
+    print(f"  crates: Foundry {crates}, rig {rig_crates}", verdict("at most 130", crates <= 130))
+    print(f"  CPU: Foundry {seconds:.0f} s, rig {rig_seconds:.0f} s: {ratio:.2f} ×", verdict("at most 0.6", ratio <= 0.6))
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (overhead, nodes, memory, build)}
+    chosen = sys.argv[1:] or parts
+    if not set(chosen) <= set(parts):
+        sys.exit(__doc__)
+    for name in chosen:
+        print(parts[name].__doc__, flush=True)
+        parts[name]()
+
+
+if __name__ == "__main__":
+    main()
