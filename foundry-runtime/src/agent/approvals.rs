@@ -132,7 +132,7 @@ async fn pause(turn: &Turn, waiting: Vec<Approval>) -> Result<(), Error> {
         .iter()
         .map(|approval| approval.request.clone())
         .collect();
-    turn.commit(Change::Paused(waiting)).await?;
+    turn.commit(Change::Paused { approvals: waiting }).await?;
     for request in requests {
         turn.emit(|| EventKind::ApprovalRequested { request });
     }

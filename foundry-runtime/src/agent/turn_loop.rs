@@ -142,8 +142,8 @@ impl Iteration<'_> {
                 Flow::Continue(messages) | Flow::Restart(messages) if !is_paired(&messages) => {
                     return Err(ErrorKind::UnpairedToolCall.into());
                 }
-                Flow::Continue(messages) => Change::Continued(messages),
-                Flow::Restart(messages) => Change::Restarted(messages),
+                Flow::Continue(messages) => Change::Continued { messages },
+                Flow::Restart(messages) => Change::Restarted { messages },
             };
             turn.commit(change).await?;
             return Ok(None);
@@ -177,7 +177,7 @@ impl Iteration<'_> {
     async fn drain(&self) -> Result<bool, Error> {
         let waiting = self.turn.has_waiting_messages();
         if waiting {
-            self.turn.commit(Change::Drained).await?;
+            self.turn.commit(Change::Drained {}).await?;
         }
         Ok(waiting)
     }
@@ -203,7 +203,9 @@ impl Iteration<'_> {
             output.schema.schema
         );
         self.turn
-            .commit(Change::Repair(Message::user(request)))
+            .commit(Change::Repair {
+                message: Message::user(request),
+            })
             .await?;
         Ok(true)
     }

@@ -171,7 +171,10 @@ pub(super) async fn close(
         }
         Some(Err(error)) => {
             // The first error is the one to report, and an unrecorded end is only a crash.
-            let _ = append(Record::Interrupted(error.kind().clone())).await;
+            let _ = append(Record::Interrupted {
+                error: error.kind().clone(),
+            })
+            .await;
             Some(error)
         }
     };

@@ -230,7 +230,9 @@ impl Assignment<'_> {
             return Err(error);
         }
         self.turn
-            .commit(Change::Failed(error.kind().clone()))
+            .commit(Change::Failed {
+                error: error.kind().clone(),
+            })
             .await?;
         Ok(Report::Failed(error))
     }

@@ -298,11 +298,11 @@ impl Turn {
             let effects = std::mem::take(&mut changes.unrecorded);
             match change {
                 // What was prepared for a step that failed is prepared again on resume.
-                Change::Failed(_) => Effects {
+                Change::Failed { .. } => Effects {
                     usage: effects.usage,
                     ..Effects::default()
                 },
-                Change::Restarted(_) => {
+                Change::Restarted { .. } => {
                     changes.values.clone_from(&effects.values);
                     effects
                 }

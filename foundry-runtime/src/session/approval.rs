@@ -211,11 +211,16 @@ impl Session {
             let bound;
             (bound, unbound) = bind(state, answers);
             let any = !bound.is_empty();
-            *record = Record::Answered(bound);
+            *record = Record::Answered { answers: bound };
             Ok(any)
         };
         self.journal()
-            .append(Record::Answered(Vec::new()), prepare)
+            .append(
+                Record::Answered {
+                    answers: Vec::new(),
+                },
+                prepare,
+            )
             .await?;
         Ok(unbound)
     }

@@ -5,10 +5,10 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::Session;
 use super::codec::Codec;
-use super::journal::{Backing, Cursor, nonce, now};
+use super::cursor::Cursor;
+use super::journal::{Backing, nonce, now};
 use super::record::{Change, Record};
 use super::state::State;
-use super::task_state::TaskState;
 use crate::Error;
 use crate::store::{SessionKey, StoreError, StoredRecord};
 
@@ -60,20 +60,21 @@ fn kind_of(record: &Record) -> CheckpointKind {
     match record {
         Record::Started { .. } => CheckpointKind::RunStarted,
         Record::Resumed { .. } => CheckpointKind::RunResumed,
-        Record::Interrupted(_) => CheckpointKind::RunInterrupted,
+        Record::Interrupted { .. } => CheckpointKind::RunInterrupted,
         Record::Finished { .. } => CheckpointKind::RunFinished,
-        Record::Answered(_) => CheckpointKind::ApprovalAnswered,
-        Record::Injected(_) => CheckpointKind::MessagesAdded,
+        Record::Answered { .. } => CheckpointKind::ApprovalAnswered,
+        Record::Injected { .. } => CheckpointKind::MessagesAdded,
         Record::StateSet { .. } => CheckpointKind::StateSet,
         Record::Snapshot(_) => CheckpointKind::Snapshot,
         Record::Task(task) => match task.change {
             Change::Replied { .. } => CheckpointKind::ModelReplied,
             Change::ToolFinished { .. } => CheckpointKind::ToolFinished,
-            Change::Paused(_) => CheckpointKind::ApprovalRequested,
-            Change::Completed { .. } | Change::Failed(_) => CheckpointKind::StageFinished,
-            Change::Drained | Change::Repair(_) | Change::Continued(_) | Change::Restarted(_) => {
-                CheckpointKind::MessagesAdded
-            }
+            Change::Paused { .. } => CheckpointKind::ApprovalRequested,
+            Change::Completed { .. } | Change::Failed { .. } => CheckpointKind::StageFinished,
+            Change::Drained {}
+            | Change::Repair { .. }
+            | Change::Continued { .. }
+            | Change::Restarted { .. } => CheckpointKind::MessagesAdded,
         },
     }
 }
@@ -94,7 +95,6 @@ impl Session {
         let (mut cursor, mut shape, mut checkpoints) = (Cursor::default(), None, Vec::new());
         for stored in self.records().await? {
             let (at, record) = cursor.read(&stored)?;
-            cursor.advance(stored.position, &stored.data);
             let mut name = None;
             match &record {
                 Record::Started {
@@ -123,8 +123,8 @@ impl Session {
     /// Makes a new session `id`, of the same owner, that is this one as of a checkpoint.
     ///
     /// Its tool calls get idempotency keys of their own, so approvals do not carry over: they are
-    /// asked for again. Records after the checkpoint are not read, so this also rescues what stands
-    /// before a damaged one.
+    /// asked for again. Child sessions are not copied, so an unfinished nested run starts again.
+    /// Records after the checkpoint are ignored, so this also rescues what precedes a damaged one.
     ///
     /// # Errors
     /// If there is no such checkpoint, or `id` is taken or invalid.
@@ -141,10 +141,10 @@ impl Session {
         Cursor::default().fold(&mut state, &records[..=last])?;
         if let Some(run) = &mut state.run {
             (run.nonce, run.claim) = (nonce(), nonce());
-            run.tasks.values_mut().for_each(TaskState::fork);
+            run.tasks.iter_mut().for_each(|(&id, task)| task.fork(id));
         }
-        let data = Codec::default().encode(0, now(), &Record::Snapshot(Box::new(state)))?;
-        match store.append(&key, 0, &data).await {
+        let encoded = Codec::default().encode(0, now(), &Record::Snapshot(Box::new(state)))?;
+        match store.append(&key, 0, &encoded.data).await {
             Ok(()) => Ok(Self::stored(Backing {
                 store: Arc::clone(store),
                 key,
@@ -166,7 +166,7 @@ impl Session {
         self.journal().refresh().await?;
         let prepare = |state: &State, record: &mut Record| {
             *record = Record::Snapshot(Box::new(state.clone()));
-            Ok(state.run.is_some())
+            Ok(!state.is_empty())
         };
         self.journal()
             .append(Record::Snapshot(Box::default()), prepare)

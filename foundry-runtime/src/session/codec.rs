@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::record::{Record, Timestamp};
+use super::seal;
 use crate::store::StoreError;
 
 const VERSION: u32 = 1;
@@ -40,16 +41,24 @@ pub(super) struct Codec {
     strings: HashMap<Place, Arc<str>>,
 }
 
+/// A record as it is to be stored.
+pub(super) struct Encoded {
+    pub(super) data: String,
+    /// The large strings that it is the first to hold.
+    strings: HashMap<Arc<str>, Place>,
+    is_snapshot: bool,
+}
+
 impl Codec {
-    /// The text to append. Once it is stored, pass it to [`Self::remember`].
+    /// Once the result is stored, pass it to [`Self::remember`].
     pub(super) fn encode(
         &self,
         position: u64,
         at: Timestamp,
         record: &Record,
-    ) -> Result<String, StoreError> {
+    ) -> Result<Encoded, StoreError> {
         let refused = |error: serde_json::Error| StoreError::TooLarge {
-            reason: error.to_string(),
+            reason: format!("it nests too deeply ({error})"),
         };
         let envelope = Envelope {
             version: VERSION,
@@ -57,62 +66,52 @@ impl Codec {
             record,
             shared: BTreeMap::new(),
         };
-        let data = serde_json::to_string(&envelope).map_err(refused)?;
+        let mut data = serde_json::to_string(&envelope).map_err(refused)?;
+        let (mut strings, is_snapshot) = (HashMap::new(), matches!(record, Record::Snapshot(_)));
+        let brackets = data.bytes().filter(|byte| matches!(byte, b'[' | b'{'));
+        if has_large_string(&data) || brackets.count() >= SAFE_BRACKETS {
+            // Reading it back also proves that it can be read.
+            let mut envelope: Envelope<Value> = serde_json::from_str(&data).map_err(refused)?;
+            let mut share = |pointer: &str, text: &mut String| {
+                let earlier = self.places.get(text.as_str()).filter(|_| !is_snapshot);
+                if let Some(place) = earlier.or_else(|| strings.get(text.as_str())) {
+                    envelope.shared.insert(pointer.to_owned(), place.clone());
+                    text.clear();
+                } else {
+                    strings.insert(Arc::from(text.as_str()), (position, pointer.to_owned()));
+                }
+            };
+            visit_large_strings(&mut envelope.record, &mut String::new(), &mut share);
+            if !envelope.shared.is_empty() {
+                data = serde_json::to_string(&envelope).map_err(refused)?;
+            }
+        }
+        let data = seal::seal(position, data);
         if data.len() > MAX_RECORD_BYTES {
             return Err(StoreError::TooLarge {
                 reason: "it is over 256 MiB".to_owned(),
             });
         }
-        let brackets = || {
-            data.bytes()
-                .filter(|byte| matches!(byte, b'[' | b'{'))
-                .count()
-        };
-        if !has_large_string(&data) && brackets() < SAFE_BRACKETS {
-            return Ok(data);
-        }
-        // Reading it back also proves that it can be read.
-        let mut envelope: Envelope<Value> = serde_json::from_str(&data).map_err(refused)?;
-        let stands_alone = matches!(record, Record::Snapshot(_));
-        let mut own: HashMap<String, Place> = HashMap::new();
-        visit_large_strings(
-            &mut envelope.record,
-            &mut String::new(),
-            &mut |pointer, text| {
-                let earlier = self.places.get(text.as_str()).filter(|_| !stands_alone);
-                match earlier.or_else(|| own.get(text)) {
-                    Some(place) => {
-                        envelope.shared.insert(pointer.to_owned(), place.clone());
-                        text.clear();
-                    }
-                    None => drop(own.insert(text.clone(), (position, pointer.to_owned()))),
-                }
-            },
-        );
-        serde_json::to_string(&envelope).map_err(refused)
+        Ok(Encoded {
+            data,
+            strings,
+            is_snapshot,
+        })
     }
 
-    /// Notes the large strings of a record that is in the log.
-    pub(super) fn remember(&mut self, position: u64, data: &str, record: &Record) {
-        if matches!(record, Record::Snapshot(_)) {
+    /// Notes the large strings of a record that is now in the log.
+    pub(super) fn remember(&mut self, encoded: Encoded) {
+        if encoded.is_snapshot {
             *self = Self::default();
         }
-        if has_large_string(data)
-            && let Ok(mut envelope) = serde_json::from_str::<Envelope<Value>>(data)
-        {
-            self.index(position, &mut envelope.record);
+        for (text, place) in encoded.strings {
+            self.note(text, place);
         }
     }
 
-    fn index(&mut self, position: u64, record: &mut Value) {
-        visit_large_strings(record, &mut String::new(), &mut |pointer, text| {
-            let (text, place) = (
-                Arc::<str>::from(text.as_str()),
-                (position, pointer.to_owned()),
-            );
-            self.strings.insert(place.clone(), Arc::clone(&text));
-            self.places.insert(text, place);
-        });
+    fn note(&mut self, text: Arc<str>, place: Place) {
+        self.strings.insert(place.clone(), Arc::clone(&text));
+        self.places.insert(text, place);
     }
 
     pub(super) fn decode(
@@ -120,14 +119,20 @@ impl Codec {
         position: u64,
         data: &str,
     ) -> Result<(Timestamp, Record), StoreError> {
-        let damaged = |reason: String| StoreError::Damaged { position, reason };
+        let damaged = |reason: &str| StoreError::Damaged {
+            position,
+            reason: reason.to_owned(),
+        };
+        if data.is_empty() {
+            return Err(damaged("it is missing"));
+        }
+        if !seal::is_intact(position, data) {
+            return Err(damaged("it does not match its checksum"));
+        }
         // A serde message can quote the record, and so users' text.
-        let unreadable = |error: serde_json::Error| match serde_json::from_str(data) {
+        let unreadable = |_| match serde_json::from_str(data) {
             Ok(Version { version }) if version > VERSION => newer(version),
-            _ => damaged(format!(
-                "it is not a valid record ({:?} error)",
-                error.classify()
-            )),
+            _ => damaged("it is not a valid record"),
         };
         if !has_large_string(data) {
             let envelope: Envelope<Record> = serde_json::from_str(data).map_err(unreadable)?;
@@ -145,25 +150,20 @@ impl Codec {
         if envelope.record.get("snapshot").is_some() {
             *self = Self::default();
         }
-        self.index(position, &mut envelope.record);
+        let mut note = |pointer: &str, text: &mut String| {
+            self.note(Arc::from(text.as_str()), (position, pointer.to_owned()));
+        };
+        visit_large_strings(&mut envelope.record, &mut String::new(), &mut note);
         for (pointer, place) in &envelope.shared {
-            match (
-                envelope.record.pointer_mut(pointer),
-                self.strings.get(place),
-            ) {
-                (Some(slot), Some(text)) => *slot = Value::from(&**text),
-                _ => {
-                    return Err(damaged(format!(
-                        "its text in record {} is missing",
-                        place.0
-                    )));
-                }
-            }
+            let found = envelope
+                .record
+                .pointer_mut(pointer)
+                .zip(self.strings.get(place));
+            let (slot, text) = found.ok_or_else(|| damaged("a text that it shares is missing"))?;
+            *slot = Value::from(&**text);
         }
-        Ok((
-            envelope.at,
-            serde_json::from_value(envelope.record).map_err(unreadable)?,
-        ))
+        let record = serde_json::from_value(envelope.record).map_err(unreadable)?;
+        Ok((envelope.at, record))
     }
 }
 

@@ -1,11 +1,12 @@
 //! Keeps a session's state in step with its log.
 
-use std::hash::{BuildHasher, DefaultHasher, Hash, Hasher, RandomState};
+use std::hash::{BuildHasher, RandomState};
 use std::sync::{Arc, MutexGuard};
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use super::codec::Codec;
+use super::cursor::{Cursor, apply};
 use super::record::{Record, Timestamp};
+use super::seal;
 use super::state::State;
 use crate::Error;
 use crate::store::{SessionKey, Store, StoreError, StoredRecord};
@@ -30,74 +31,39 @@ pub(super) struct Backing {
     pub(super) key: SessionKey,
 }
 
+/// No caller waits for another, because a host may use the session while it does not poll the run.
+/// The store's positions decide between them.
 #[derive(Default)]
 pub(crate) struct Journal {
     pub(super) backing: Option<Backing>,
-    /// Held across a write, so that the state changes in the log's order.
-    cursor: tokio::sync::Mutex<Cursor>,
+    /// Locked before the state.
+    place: Mutex<Place>,
     state: Mutex<State>,
+    /// A run's tasks do take turns, which spares them conflicts with each other.
+    task_writes: tokio::sync::Mutex<()>,
 }
 
 #[derive(Default)]
-pub(super) struct Cursor {
-    next: u64,
-    /// Of the last record read. It shows a session that was deleted and made again.
-    fingerprint: u64,
-    codec: Codec,
+struct Place {
+    cursor: Cursor,
+    /// Counts the times that the cursor was replaced and not just moved on.
+    epoch: u64,
 }
 
-fn fingerprint(data: &str) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    // The start of a record holds its time.
-    data.as_bytes()[..data.len().min(64)].hash(&mut hasher);
-    hasher.finish()
-}
-
-impl Cursor {
-    /// Reads the next record. A log starts at 0, or with a snapshot.
-    pub(super) fn read(
-        &mut self,
-        stored: &StoredRecord,
-    ) -> Result<(Timestamp, Record), StoreError> {
-        let (at, record) = self.codec.decode(stored.position, &stored.data)?;
-        if stored.position != self.next && !matches!(record, Record::Snapshot(_)) {
-            return Err(StoreError::Damaged {
-                position: self.next,
-                reason: "it is missing".into(),
-            });
-        }
-        Ok((at, record))
+impl Place {
+    fn replace(&mut self, cursor: Cursor) {
+        (self.cursor, self.epoch) = (cursor, self.epoch + 1);
     }
 
-    pub(super) fn advance(&mut self, position: u64, data: &str) {
-        (self.next, self.fingerprint) = (position.saturating_add(1), fingerprint(data));
+    /// Changes whenever the cursor does.
+    fn mark(&self) -> (u64, u64) {
+        (self.epoch, self.cursor.next)
     }
 
-    pub(super) fn fold(
-        &mut self,
-        state: &mut State,
-        records: &[StoredRecord],
-    ) -> Result<(), StoreError> {
-        for stored in records {
-            let (at, record) = self.read(stored)?;
-            apply(state, stored.position, at, record)?;
-            self.advance(stored.position, &stored.data);
-        }
-        Ok(())
+    /// Passes on a failure, after which the state is unfit to build on and the log is read afresh.
+    fn unless_spoiled(&mut self, applied: Result<(), StoreError>) -> Result<(), StoreError> {
+        applied.inspect_err(|_| self.replace(Cursor::default()))
     }
-}
-
-fn apply(
-    state: &mut State,
-    position: u64,
-    at: Timestamp,
-    record: Record,
-) -> Result<(), StoreError> {
-    let applied = state.apply(position, at, record);
-    applied.map_err(|reason| StoreError::Damaged {
-        position,
-        reason: reason.0.to_owned(),
-    })
 }
 
 impl Journal {
@@ -115,29 +81,52 @@ impl Journal {
 
     /// Reads what other writers have added.
     pub(crate) async fn refresh(&self) -> Result<(), StoreError> {
-        match &self.backing {
-            Some(backing) => self.catch_up(backing, &mut *self.cursor.lock().await).await,
-            None => Ok(()),
-        }
+        let Some(backing) = &self.backing else {
+            return Ok(());
+        };
+        while !(self.read_on(backing).await? || self.read_afresh(backing).await?) {}
+        Ok(())
     }
 
-    async fn catch_up(&self, backing: &Backing, cursor: &mut Cursor) -> Result<(), StoreError> {
-        let Backing { store, key } = backing;
-        if let Some(last) = cursor.next.checked_sub(1)
-            && let [known, new @ ..] = store.read(key, last).await?.as_slice()
-            && (known.position, fingerprint(&known.data)) == (last, cursor.fingerprint)
-        {
-            let folded = cursor.fold(&mut self.state(), new);
-            if folded.is_err() {
-                // A record that failed half-way has left the state unfit to build on.
-                *cursor = Cursor::default();
-            }
-            return folded;
+    /// Returns false if the log does not go on from the cursor, as after a prune or a delete.
+    async fn read_on(&self, Backing { store, key }: &Backing) -> Result<bool, StoreError> {
+        let ((epoch, next), checksum) = {
+            let place = self.place.lock();
+            (place.mark(), place.cursor.checksum)
+        };
+        let Some(last) = next.checked_sub(1) else {
+            return Ok(false);
+        };
+        let records = store.read(key, last).await?;
+        let is_known = |first: &StoredRecord| {
+            (first.position, seal::checksum(&first.data)) == (last, checksum)
+        };
+        let place = &mut *self.place.lock();
+        if place.epoch != epoch || !records.first().is_some_and(is_known) {
+            return Ok(false);
         }
-        let (mut fresh, mut state) = (Cursor::default(), State::default());
-        fresh.fold(&mut state, &store.read(key, 0).await?)?;
-        (*cursor, *self.state()) = (fresh, state);
-        Ok(())
+        let seen = records.partition_point(|record| record.position < place.cursor.next);
+        let folded = place.cursor.fold(&mut self.state(), &records[seen..]);
+        place.unless_spoiled(folded).map(|()| true)
+    }
+
+    /// Returns false if another caller has moved the cursor meanwhile, perhaps further.
+    async fn read_afresh(&self, Backing { store, key }: &Backing) -> Result<bool, StoreError> {
+        let mark = self.place.lock().mark();
+        let (mut cursor, mut state) = (Cursor::default(), State::default());
+        cursor.fold(&mut state, &store.read(key, 0).await?)?;
+        let place = &mut *self.place.lock();
+        if (place.cursor.next, place.cursor.checksum) == (cursor.next, cursor.checksum)
+            && cursor.next > 0
+        {
+            return Ok(true);
+        }
+        if place.mark() != mark {
+            return Ok(place.cursor.next == 0 && cursor.next == 0);
+        }
+        place.replace(cursor);
+        *self.state() = state;
+        Ok(true)
     }
 
     /// Adds `record`, if `prepare` returns true for the state that it will follow. `prepare` may
@@ -147,39 +136,55 @@ impl Journal {
         mut record: Record,
         mut prepare: impl FnMut(&State, &mut Record) -> Result<bool, Error>,
     ) -> Result<(), Error> {
-        let cursor = &mut *self.cursor.lock().await;
+        let Some(Backing { store, key }) = &self.backing else {
+            let (mut place, mut state) = (self.place.lock(), self.state());
+            if prepare(&state, &mut record)? {
+                apply(&mut state, place.cursor.next, now(), record)?;
+                place.cursor.next += 1;
+            }
+            return Ok(());
+        };
+        let _turn = match record {
+            Record::Task(_) => Some(self.task_writes.lock().await),
+            _ => None,
+        };
         loop {
-            if !prepare(&self.state(), &mut record)? {
-                return Ok(());
-            }
-            let (position, at) = (cursor.next, now());
-            let Some(backing @ Backing { store, key }) = &self.backing else {
-                cursor.next += 1;
-                return Ok(apply(&mut self.state(), position, at, record)?);
+            let at = now();
+            let (mark @ (_, position), encoded) = {
+                let place = self.place.lock();
+                if !prepare(&self.state(), &mut record)? {
+                    return Ok(());
+                }
+                let Cursor { codec, next, .. } = &place.cursor;
+                (place.mark(), codec.encode(*next, at, &record)?)
             };
-            let data = cursor.codec.encode(position, at, &record)?;
             let written = match record {
-                Record::Snapshot(_) => store.prune(key, position, &data).await,
-                _ => store.append(key, position, &data).await,
+                Record::Snapshot(_) => store.prune(key, position, &encoded.data).await,
+                _ => store.append(key, position, &encoded.data).await,
             };
-            match written {
-                Ok(()) => {
-                    cursor.codec.remember(position, &data, &record);
-                    cursor.advance(position, &data);
-                    return Ok(apply(&mut self.state(), position, at, record)?);
+            if written == Err(StoreError::Conflict) {
+                self.refresh().await?;
+                if self.place.lock().cursor.next > position {
+                    continue;
                 }
-                Err(StoreError::Conflict) => {
-                    self.catch_up(backing, cursor).await?;
-                    if cursor.next <= position {
-                        return Err(StoreError::Conflict.into());
-                    }
-                }
-                Err(error) => return Err(error.into()),
             }
+            written?;
+            {
+                let place = &mut *self.place.lock();
+                if place.mark() == mark {
+                    place.cursor.wrote(encoded);
+                    let applied = apply(&mut self.state(), position, at, record);
+                    return Ok(place.unless_spoiled(applied)?);
+                }
+            }
+            // Another caller has read the log meanwhile, with this record or without it.
+            return Ok(self.refresh().await?);
         }
     }
 
     pub(super) fn clear(&self) {
+        let mut place = self.place.lock();
+        place.replace(Cursor::default());
         *self.state() = State::default();
     }
 }

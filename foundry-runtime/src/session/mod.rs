@@ -3,9 +3,11 @@
 mod approval;
 mod checkpoint;
 mod codec;
+mod cursor;
 pub(crate) mod journal;
 mod lock;
 pub(crate) mod record;
+mod seal;
 mod sessions;
 pub(crate) mod state;
 pub(crate) mod task_state;
@@ -109,7 +111,7 @@ impl Session {
         if !view::is_paired(std::slice::from_ref(&message)) {
             return Err(ErrorKind::UnpairedToolCall.into());
         }
-        self.write(Record::Injected(message)).await
+        self.write(Record::Injected { message }).await
     }
 
     /// What the middleware and tools of `agent` keep under `key`.
@@ -162,7 +164,12 @@ impl Session {
                     .is_some_and(|run| run.status == RunStatus::Open))
             };
             self.journal()
-                .append(Record::Interrupted(ErrorKind::Cancelled), is_open)
+                .append(
+                    Record::Interrupted {
+                        error: ErrorKind::Cancelled,
+                    },
+                    is_open,
+                )
                 .await
         };
         let cancelled = cancelled.await;

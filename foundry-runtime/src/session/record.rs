@@ -1,4 +1,7 @@
 //! What a session's log holds. These types, and all that they contain, are the stored format.
+//!
+//! Each variant has named fields, so that it can gain one. A new field needs a default, and an older
+//! release must be right to ignore it. Any other change, a new variant included, needs a new version.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -35,16 +38,24 @@ pub(crate) enum Record {
     },
     Resumed {
         claim: String,
+        /// The failed tasks that run again.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
         retry: Vec<usize>,
     },
     Task(TaskRecord),
-    Answered(Vec<ApprovalAnswer>),
-    Interrupted(ErrorKind),
+    Answered {
+        answers: Vec<ApprovalAnswer>,
+    },
+    Interrupted {
+        error: ErrorKind,
+    },
     Finished {
         reason: StopReason,
         answer: Vec<usize>,
     },
-    Injected(Message),
+    Injected {
+        message: Message,
+    },
     StateSet {
         agent: String,
         key: String,
@@ -79,12 +90,20 @@ pub(crate) enum Change {
         cause: Option<String>,
     },
     /// Holds every request that the task now waits for.
-    Paused(Vec<Approval>),
+    Paused {
+        approvals: Vec<Approval>,
+    },
     /// The waiting messages join the task's.
-    Drained,
-    Repair(Message),
-    Continued(Vec<Message>),
-    Restarted(Vec<Message>),
+    Drained {},
+    Repair {
+        message: Message,
+    },
+    Continued {
+        messages: Vec<Message>,
+    },
+    Restarted {
+        messages: Vec<Message>,
+    },
     Completed {
         /// Left out when it is the last reply's text.
         #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -95,7 +114,9 @@ pub(crate) enum Change {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         reason: Option<StopReason>,
     },
-    Failed(ErrorKind),
+    Failed {
+        error: ErrorKind,
+    },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

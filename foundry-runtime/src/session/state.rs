@@ -18,6 +18,7 @@ use crate::{ErrorKind, Message, StopReason, Usage};
 pub(crate) struct OutOfPlace(pub(crate) &'static str);
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub(crate) struct State {
     /// Inputs and finished turns. Of a sequence or graph, only the input and the answer.
     pub(crate) transcript: Vec<Message>,
@@ -96,6 +97,10 @@ impl State {
             }
             Record::Resumed { claim, retry } => {
                 let run = self.touch_run(at)?;
+                if run.status != RunStatus::Open {
+                    // The interruption withdrew those requests.
+                    run.tasks.values_mut().for_each(|task| task.awaited.clear());
+                }
                 (run.claim, run.status) = (claim, RunStatus::Open);
                 run.outcomes
                     .retain(|outcome| !retry.contains(&outcome.task));
@@ -103,7 +108,7 @@ impl State {
                 retried.for_each(|(_, task)| task.retry());
             }
             Record::Task(record) => self.apply_task(position, at, record)?,
-            Record::Answered(answers) => {
+            Record::Answered { answers } => {
                 let run = self.touch_run(at)?;
                 for answer in answers {
                     let mut all = run.tasks.values_mut().flat_map(|task| &mut task.approvals);
@@ -111,7 +116,7 @@ impl State {
                     approval.ok_or(OutOfPlace("nothing was asked"))?.answer = Some(answer);
                 }
             }
-            Record::Interrupted(error) => {
+            Record::Interrupted { error } => {
                 let run = self.touch_run(at)?;
                 run.status = RunStatus::Interrupted(error);
                 run.tasks
@@ -122,7 +127,7 @@ impl State {
                 self.touch_run(at)?;
                 self.finish(reason, answer);
             }
-            Record::Injected(message) => self.inbox.push(message),
+            Record::Injected { message } => self.inbox.push(message),
             Record::StateSet { agent, key, value } => {
                 self.values.entry(agent).or_default().insert(key, value);
             }
@@ -172,13 +177,13 @@ impl State {
         run.usage += effects.usage;
         task.usage += effects.usage;
         task.inbox.extend(effects.injected);
-        if matches!(change, Change::Restarted(_)) {
+        if matches!(change, Change::Restarted { .. }) {
             task.restore_values(self.values.entry(name.clone()).or_default());
         }
         if !effects.values.is_empty() {
             task.set_values(self.values.entry(name.clone()).or_default(), effects.values);
         }
-        if matches!(change, Change::Drained) {
+        if matches!(change, Change::Drained {}) {
             task.inbox.append(&mut self.inbox);
         }
         if let Some(end) = task.apply(name, position, at, change)? {
@@ -269,6 +274,10 @@ impl State {
             Some(run.shape.nodes[task.node].name.as_str())
         });
         speaking.or(self.last_speaker.as_deref())
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.run.is_none() && self.values.is_empty() && self.inbox.is_empty()
     }
 
     pub(crate) fn task(&self, id: usize) -> Option<&TaskState> {

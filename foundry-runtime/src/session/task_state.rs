@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::record::{Approval, Change, Handoff, Timestamp, Values};
+use super::record::{Approval, Change, Handoff, Subject, Timestamp, Values};
 use super::state::OutOfPlace;
 use crate::topology::TaskEnd;
 use crate::{
@@ -14,7 +14,11 @@ use crate::{
     ToolResult, Usage,
 };
 
+/// Past the end of any log.
+const UNREACHED_POSITION: u64 = 1 << 48;
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub(crate) struct TaskState {
     pub(crate) node: usize,
     pub(crate) started_at: Timestamp,
@@ -25,7 +29,7 @@ pub(crate) struct TaskState {
     pub(crate) messages: Vec<Message>,
     pub(crate) inbox: Vec<Message>,
     pub(crate) approvals: Vec<Approval>,
-    /// The ids of the requests that the task last paused for, answered or not.
+    /// The ids of the requests that the task is paused for, answered or not.
     pub(crate) awaited: Vec<String>,
     pub(crate) handoff: Option<Handoff>,
     /// The index of the last reply in `messages`, unless that was empty.
@@ -102,7 +106,9 @@ impl TaskState {
             } => {
                 self.finish_call(name, call, result, cause)?;
             }
-            Change::Paused(mut waiting) => {
+            Change::Paused {
+                approvals: mut waiting,
+            } => {
                 self.awaited = waiting
                     .iter()
                     .map(|new| new.request.id().to_owned())
@@ -112,7 +118,7 @@ impl TaskState {
                 waiting.retain(|new| self.approvals.iter().all(|old| old.request != new.request));
                 self.approvals.append(&mut waiting);
             }
-            Change::Drained => {
+            Change::Drained {} => {
                 self.messages.append(&mut self.inbox);
                 // A transfer that is due still happens.
                 self.phase = if self.handoff.is_some() {
@@ -121,14 +127,14 @@ impl TaskState {
                     Phase::CallModel
                 };
             }
-            Change::Repair(message) => {
+            Change::Repair { message } => {
                 self.messages.push(message.with_author(name));
                 (self.repaired, self.phase) = (true, Phase::CallModel);
             }
-            Change::Continued(feedback) => self.iterate(name, feedback),
-            Change::Restarted(feedback) => {
+            Change::Continued { messages } => self.iterate(name, messages),
+            Change::Restarted { messages } => {
                 self.context_start = self.messages.len();
-                self.iterate(name, feedback);
+                self.iterate(name, messages);
             }
             Change::Completed {
                 output,
@@ -144,7 +150,7 @@ impl TaskState {
                     TaskEnd::Completed(edges)
                 }));
             }
-            Change::Failed(error) => {
+            Change::Failed { error } => {
                 self.error = Some(error);
                 self.withdraw_requests();
                 return Ok(Some(TaskEnd::Failed));
@@ -197,6 +203,7 @@ impl TaskState {
             });
         }
         *slot = Some(result);
+        self.awaited.clear();
         self.approvals
             .retain(|approval| approval.call != Some(call));
         if batch.calls.iter().all(|(_, result)| result.is_some()) {
@@ -216,21 +223,37 @@ impl TaskState {
         let Phase::RunTools(batch) = std::mem::replace(&mut self.phase, Phase::ToolsDone) else {
             return;
         };
-        let message = if self
-            .approvals
-            .iter()
-            .any(|approval| approval.answer.is_none())
-        {
-            "The call was not approved: the user sent a new message instead."
-        } else {
-            "The call was interrupted. It may or may not have taken effect."
+        let settle = |(index, (call, result)): (usize, (ToolCall, Option<ToolResult>))| {
+            let unsettled = || ToolError::new(self.why_open(index)).to_result(&call);
+            Part::ToolResult(result.unwrap_or_else(unsettled))
         };
-        let results = batch.calls.into_iter().map(|(call, result)| {
-            Part::ToolResult(result.unwrap_or_else(|| ToolError::new(message).to_result(&call)))
-        });
+        let results: Vec<_> = batch.calls.into_iter().enumerate().map(settle).collect();
         self.messages
             .push(Message::new(Role::Tool, results).with_author(name));
         self.approvals.clear();
+    }
+
+    /// What the model is told of a call that has no result.
+    fn why_open(&self, call: usize) -> String {
+        let answers = || {
+            let approvals = self.approvals.iter();
+            approvals.filter_map(|approval| Some((approval, approval.answer.as_ref()?)))
+        };
+        let denial = answers().find(|(approval, answer)| {
+            let is_own = matches!(approval.subject, Subject::Call { .. });
+            is_own && approval.call == Some(call) && !answer.is_approved()
+        });
+        let is_unanswered = |id: &String| answers().all(|(_, answer)| answer.id() != id);
+        if let Some((_, answer)) = denial {
+            let reason = answer.reason().unwrap_or_default();
+            format!("The call was not approved. {reason}")
+                .trim_end()
+                .into()
+        } else if self.awaited.iter().any(is_unanswered) {
+            "The call was not approved: the user sent a new message instead.".into()
+        } else {
+            "The call was interrupted. It may or may not have taken effect.".into()
+        }
     }
 
     fn iterate(&mut self, name: &str, feedback: Vec<Message>) {
@@ -247,11 +270,12 @@ impl TaskState {
         (self.error, self.rounds, self.failing_rounds, self.repaired) = (None, 0, 0, false);
     }
 
-    pub(super) fn fork(&mut self) {
+    pub(super) fn fork(&mut self, id: usize) {
+        self.awaited.clear();
         self.approvals.clear();
         if let Phase::RunTools(batch) = &mut self.phase {
-            // In the fork's log the reply is in the snapshot, and its old position comes again.
-            batch.position = 0;
+            // The reply's old position comes again in the fork's log, and keys must not.
+            batch.position = UNREACHED_POSITION + id as u64;
         }
     }
 
