@@ -165,7 +165,8 @@ impl Driver<'_> {
             {
                 let assignment = assigner.assign(&self.machine, task)?;
                 tokens.insert(task.id, assignment.cancellation().clone());
-                active.push(async move { (task, assignment.run(false).await) });
+                // Boxed, because the set also allocates a spare node of the size of its futures.
+                active.push(Box::pin(async move { (task, assignment.run(false).await) }));
             }
             self.scope
                 .active_tasks
