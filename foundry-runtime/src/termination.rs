@@ -46,6 +46,11 @@ pub trait TerminationCondition: Send + Sync + 'static {
     fn describe(&self) -> String {
         "a custom condition".to_owned()
     }
+
+    /// The one agent that it listens to, so that a misspelt name is found at start-up.
+    fn listens_to(&self) -> Option<&str> {
+        None
+    }
 }
 
 impl<F: Fn(&AgentResponse<'_>) -> bool + Send + Sync + 'static> TerminationCondition for F {
@@ -122,6 +127,10 @@ impl TerminationCondition for KeywordTerminationCondition {
     fn describe(&self) -> String {
         format!("the keyword `{}`", self.keyword)
     }
+
+    fn listens_to(&self) -> Option<&str> {
+        self.speaker.0.as_deref()
+    }
 }
 
 /// Fires when a response's text matches a pattern, in the syntax of the `regex-lite` crate.
@@ -164,6 +173,10 @@ impl TerminationCondition for RegexTerminationCondition {
     fn describe(&self) -> String {
         format!("the pattern `{}`", self.pattern)
     }
+
+    fn listens_to(&self) -> Option<&str> {
+        self.speaker.0.as_deref()
+    }
 }
 
 /// Fires after a turn in which a tool was called and succeeded.
@@ -200,5 +213,9 @@ impl TerminationCondition for ToolCallTerminationCondition {
 
     fn describe(&self) -> String {
         format!("a call of `{}`", self.tool)
+    }
+
+    fn listens_to(&self) -> Option<&str> {
+        self.speaker.0.as_deref()
     }
 }

@@ -16,7 +16,7 @@ use crate::{
     ToolSpec, Turn, names,
 };
 
-const MAX_CALLS: usize = 256;
+pub(super) const MAX_CALLS: usize = 256;
 
 #[derive(PartialEq)]
 pub(super) enum Round {

@@ -243,11 +243,14 @@ impl Iteration<'_> {
             streamed,
         };
         let response = next.run(self.model_call()).await?;
+        let mut calls = 0..;
         let parts = response
             .message
             .parts
             .into_iter()
             .filter(|part| match part {
+                // The first call past the limit is kept, to carry the error for the rest.
+                Part::ToolCall(_) => calls.next() <= Some(tool_round::MAX_CALLS),
                 Part::ToolResult(_) => false,
                 Part::Text(text) => !text.is_empty(),
                 _ => true,

@@ -1,13 +1,16 @@
 //! From a declared topology to its workflow, through the same builders that users have.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use super::agents::Bindings;
-use crate::__private::{AgentDecl, NodeBody, NodeDecl, TopologyDecl, TypeKey, WorkflowDecl};
+use crate::__private::{
+    AgentDecl, ConditionDecl, NodeBody, NodeDecl, TopologyDecl, TypeKey, WorkflowDecl,
+};
 use crate::problem::Problems;
 use crate::topology::{NodeKind, Routing, TopologyKind};
 use crate::workflow::{Body, Plan};
-use crate::{Agent, AgentOptions, Node, Problem, Workflow};
+use crate::{Agent, AgentOptions, Node, Problem, TerminationCondition, Workflow};
 
 /// Builds declared agents, each once, and the workflows that they are in.
 pub(super) struct Assembly<'a> {
@@ -75,8 +78,7 @@ impl<'a> Assembly<'a> {
                 (is_chat || !condition.group_chats_only)
                     && condition.workflow.is_none_or(|w| w == name)
             });
-        let made =
-            conditions.map(|condition| (condition.make)().map_err(Problem::InvalidCondition));
+        let made = conditions.map(|condition| self.condition(condition));
         let conditions = made
             .filter_map(|condition| problems.take(condition))
             .collect();
@@ -99,6 +101,24 @@ impl<'a> Assembly<'a> {
             ..plan?
         }
         .into())
+    }
+
+    fn condition(
+        &self,
+        declaration: &ConditionDecl,
+    ) -> Result<Arc<dyn TerminationCondition>, Problem> {
+        let condition = (declaration.make)().map_err(Problem::InvalidCondition)?;
+        match condition.listens_to() {
+            Some(name)
+                if self
+                    .declared_agents()
+                    .all(|(_, agent)| agent.options.name != name) =>
+            {
+                let reason = format!("it listens to `{name}`, which is no agent's published name");
+                Err(Problem::InvalidCondition(reason))
+            }
+            _ => Ok(condition),
+        }
     }
 
     /// The agents and steps of a topology. Those of a handoff are all that its entry can reach.

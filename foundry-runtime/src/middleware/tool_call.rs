@@ -1,12 +1,10 @@
 use std::sync::Arc;
-use std::time::Duration;
 
 use serde_json::Value;
 
 use super::Middleware;
+use crate::tool::with_retries;
 use crate::{BoxFuture, Tool, ToolContext, ToolError};
-
-const RETRY_DELAYS: [Duration; 2] = [Duration::from_millis(100), Duration::from_millis(400)];
 
 /// A tool call on its way to the tool.
 #[derive(Clone, Debug)]
@@ -35,20 +33,13 @@ impl<'a> NextToolCall<'a> {
                 first.around_tool_call(self.context, call, Self { rest, ..self })
             }
             None => Box::pin(async move {
-                let ToolInvocation {
-                    tool, arguments, ..
-                } = call;
-                let mut result = tool.call_caught(arguments.clone(), self.context).await;
-                for delay in RETRY_DELAYS {
-                    if !result.as_ref().is_err_and(ToolError::is_transient) {
-                        break;
-                    }
-                    tokio::time::sleep(delay).await;
-                    result = tool
-                        .call_caught(arguments.clone(), &self.context.again())
-                        .await;
-                }
-                result
+                let call = &call;
+                let attempt = |context| async move {
+                    call.tool
+                        .call_caught(call.arguments.clone(), &context)
+                        .await
+                };
+                with_retries(self.context, attempt).await
             }),
         }
     }

@@ -172,6 +172,10 @@ impl Driver<'_> {
                 .active_tasks
                 .store(active.len(), Ordering::Relaxed);
             let Some((task, report)) = active.next().await else {
+                // The tasks may have seen a cancellation before the run has.
+                if self.scope.settings.cancellation.is_cancelled() {
+                    return Err(ErrorKind::Cancelled.into());
+                }
                 if self.requeue_answered(&mut paused, &mut queued).await? {
                     continue;
                 }

@@ -7,7 +7,7 @@ use super::{Input, RunResult, StopReason};
 use crate::session::journal::nonce;
 use crate::session::record::Record;
 use crate::session::state::{RunState, RunStatus, State};
-use crate::session::view::is_paired;
+use crate::session::view::from_host;
 use crate::store::StoreError;
 use crate::topology::{Machine, TopologyKind, Verdict};
 use crate::workflow::Plan;
@@ -46,16 +46,13 @@ pub(super) async fn open(
 }
 
 async fn begin(plan: &Plan, session: &Session, input: Input, claim: &str) -> Result<(), Error> {
-    if !is_paired(&input.0) {
-        return Err(ErrorKind::UnpairedToolCall.into());
-    }
     let claim = claim.to_owned();
     let record = Record::Started {
         nonce: nonce(),
         claim,
         shape: None,
         entry: 0,
-        input: input.0,
+        input: from_host(input.0)?,
     };
     let prepare = |state: &State, record: &mut Record| {
         if let Record::Started { shape, entry, .. } = record {

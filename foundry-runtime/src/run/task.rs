@@ -12,6 +12,7 @@ use super::{EventKind, GraphPosition, StageStatus, StopReason, Turn, routing};
 use crate::agent::{self, Ending, Place};
 use crate::session::record::Change;
 use crate::session::view::labelled;
+use crate::tool::with_retries;
 use crate::topology::{Machine, NodeKind, Shape, Task, TopologyKind};
 use crate::workflow::{Body, Plan, PlanNode};
 use crate::{
@@ -278,9 +279,16 @@ impl Assignment<'_> {
     async fn run_step(&self, step: &Step) -> Result<Option<String>, Error> {
         let key = format!("{}-step-{}", self.turn.scope().nonce, self.turn.task().id);
         let context = ToolContext::in_turn(self.turn.clone(), None, key);
-        let shape = Arc::clone(self.assigner.shape);
-        let inputs = Inputs::new(self.assigner.input(), shape, self.inputs.clone(), context);
-        let error = match step.run(inputs).await {
+        let attempt = |context| {
+            let shape = Arc::clone(self.assigner.shape);
+            step.run(Inputs::new(
+                self.assigner.input(),
+                shape,
+                self.inputs.clone(),
+                context,
+            ))
+        };
+        let error = match with_retries(&context, attempt).await {
             Ok(output) => return Ok(Some(output)),
             Err(error) => error,
         };

@@ -107,10 +107,7 @@ impl Session {
     /// # Errors
     /// If the message holds tool calls or results, or the session cannot be written.
     pub async fn inject(&self, message: impl Into<Message>) -> Result<(), Error> {
-        let message = message.into();
-        if !view::is_paired(std::slice::from_ref(&message)) {
-            return Err(ErrorKind::UnpairedToolCall.into());
-        }
+        let message = view::from_host(vec![message.into()])?.remove(0);
         self.write(Record::Injected { message }).await
     }
 

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::record::{HistoryEdit, Piece};
 use super::state::{OutOfPlace, State};
-use crate::{Message, Role};
+use crate::{ErrorKind, Message, Part, Role};
 
 /// What an agent carries in place of the start of the transcript.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -15,7 +15,11 @@ pub(crate) struct Carried {
 
 /// Another member's words, as a model is given them.
 pub(crate) fn labelled(author: &str, text: &str) -> Message {
-    Message::user(format!("[{author}]: {text}")).with_author(author)
+    Message::user(label(author) + text).with_author(author)
+}
+
+fn label(author: &str) -> String {
+    format!("[{author}]: ")
 }
 
 /// Whether each message with tool calls is followed by exactly their results, in order.
@@ -32,6 +36,28 @@ pub(crate) fn is_paired(messages: &[Message]) -> bool {
             .flat_map(Message::tool_results)
             .map(|result| &result.call_id))
     })
+}
+
+/// The host's messages, fit for the transcript, where an author marks what is that agent's own.
+pub(crate) fn from_host(mut messages: Vec<Message>) -> Result<Vec<Message>, ErrorKind> {
+    if !is_paired(&messages) {
+        return Err(ErrorKind::UnpairedToolCall);
+    }
+    let mut caller = None;
+    for message in &mut messages {
+        match message.role {
+            Role::Assistant => caller.clone_from(&message.author),
+            Role::Tool => message.author.clone_from(&caller),
+            Role::User | Role::System => {
+                let label = message
+                    .author
+                    .take()
+                    .map(|author| Part::Text(label(&author)));
+                message.parts.splice(..0, label);
+            }
+        }
+    }
+    Ok(messages)
 }
 
 impl State {

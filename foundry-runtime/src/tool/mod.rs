@@ -5,6 +5,7 @@ mod coerce;
 mod context;
 mod error;
 mod function;
+mod retry;
 mod spec;
 
 use std::fmt;
@@ -17,6 +18,7 @@ use serde_json::Value;
 pub use spec::ToolSpec;
 
 pub(crate) use self::arguments::parse_arguments;
+pub(crate) use self::retry::with_retries;
 pub(crate) use self::spec::schema_of;
 use crate::{BoxFuture, panics};
 

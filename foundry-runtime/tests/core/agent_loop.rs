@@ -344,3 +344,39 @@ async fn input_with_an_open_call_is_refused() {
         .unwrap_err();
     assert_eq!(*error.kind(), ErrorKind::UnpairedToolCall);
 }
+
+#[tokio::test]
+async fn input_with_an_author_reaches_the_model_labelled() {
+    let client = ScriptedClient::new().script("a", ["ok"]);
+    let session = Session::new();
+    session
+        .inject(Message::user("me too").with_author("support"))
+        .await
+        .unwrap();
+    agent(&client, "a")
+        .run(Message::user("hello").with_author("sales"))
+        .session(&session)
+        .await
+        .unwrap();
+    let sent: Vec<_> = last_request(&client, "a")
+        .messages
+        .iter()
+        .map(Message::text)
+        .collect();
+    assert_eq!(sent, ["[sales]: hello", "[support]: me too"]);
+}
+
+#[tokio::test]
+async fn calls_past_the_limit_of_one_reply_are_refused() {
+    let flood = (0..5_000).fold(call("t"), |reply, _| reply.and_tool_call("t", json!({})));
+    let client = ScriptedClient::new().script("a", [flood, "done".into()]);
+    with_tool(&client, tool("t", 0, Ok("ok")))
+        .run("go")
+        .await
+        .unwrap();
+    let results = last_request(&client, "a").messages.pop().unwrap();
+    let (refused, ran): (Vec<_>, Vec<_>) =
+        results.tool_results().partition(|result| result.is_error);
+    assert_eq!((ran.len(), refused.len()), (256, 1));
+    assert!(refused[0].content.contains("at most 256 calls"));
+}

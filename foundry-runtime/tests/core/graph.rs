@@ -289,3 +289,32 @@ async fn a_long_chain_needs_no_deep_stack() {
         StageStatus::Failed
     );
 }
+
+#[tokio::test]
+async fn a_cancellation_from_inside_the_run_is_an_error() {
+    let token = CancellationToken::new();
+    let inner = token.clone();
+    let cancel = Step::new("cancel", move |_| {
+        inner.cancel();
+        async { Ok("") }
+    });
+    let sequence = Workflow::sequence("s", [cancel, step("next", 0)]).unwrap();
+    let error = sequence.run("").cancellation(token).await.unwrap_err();
+    assert_eq!(*error.kind(), ErrorKind::Cancelled);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_steps_transient_error_is_tried_three_times_under_one_key() {
+    let keys = Notes::default();
+    let seen = keys.clone();
+    let flaky = Step::new("flaky", move |inputs: Inputs| {
+        seen.add(inputs.context().idempotency_key());
+        async { Err::<(), _>(ToolError::new("busy").transient()) }
+    });
+    Workflow::sequence("s", [flaky])
+        .unwrap()
+        .run("")
+        .await
+        .unwrap_err();
+    assert_eq!(keys.all(), [keys.all()[0].as_str(); 3]);
+}

@@ -8,6 +8,7 @@ mod events;
 mod graph;
 mod graph_property;
 mod middleware;
+mod registries;
 mod resilience;
 mod support;
 mod termination;

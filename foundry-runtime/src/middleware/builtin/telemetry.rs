@@ -54,7 +54,10 @@ impl Telemetry {
     /// Sets `gen_ai.agent.id` on the agent's span.
     #[must_use]
     pub fn agent_id(self, id: impl Into<String>) -> Self {
-        Self { agent_id: Some(id.into()), ..self }
+        Self {
+            agent_id: Some(id.into()),
+            ..self
+        }
     }
 
     fn chat_span(&self, turn: &Turn, call: &ModelCall, client: &ClientInfo) -> Span {
