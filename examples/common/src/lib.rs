@@ -19,7 +19,7 @@ const MODEL_SETTINGS: [&str; 3] = ["OPENAI_MODEL", "OPENAI_API_KEY", "OPENAI_BAS
 pub fn model(script: fn(&ChatRequest) -> Reply) -> Result<Arc<dyn ChatClient>, Error> {
     let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
     if MODEL_SETTINGS.into_iter().any(is_set) {
-        return Ok(Arc::new(real_model()?));
+        return Ok(Arc::new(OpenAi::from_env()?));
     }
     eprintln!("Using a scripted model. Set OPENAI_MODEL and OPENAI_API_KEY for a real one.");
     Ok(Arc::new(ScriptedClient::new().respond_with(script)))
@@ -30,7 +30,9 @@ pub fn model(script: fn(&ChatRequest) -> Reply) -> Result<Arc<dyn ChatClient>, E
 /// # Errors
 /// Names the settings that are missing.
 pub fn real_model() -> Result<OpenAi, ChatError> {
-    OpenAi::from_env()
+    // Given the chance, the tests' small model repeats a call until its tokens run out.
+    let builder = OpenAi::builder().body_field("parallel_tool_calls", false);
+    builder.env().build()
 }
 
 /// The command line as one text, or `default` if it is empty.

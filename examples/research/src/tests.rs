@@ -56,7 +56,9 @@ fn the_contract_is_unchanged() {
 #[ignore = "needs a model: make test-live-examples"]
 async fn live_graph_completes() {
     let model = examples_common::real_model().unwrap();
-    let turn = ask(model, "How have trips at the harbour changed, and why?").await;
+    // The smallest models plan no work at all unless the question spells it out.
+    let question = "It is true that I need notes and figures. Count trips at the harbour.";
+    let turn = ask(model, question).await;
     println!("{turn}");
     let plan: Plan = turn.result().stage("planner").unwrap().output().unwrap();
     let status = |is_needed| if is_needed { Completed } else { Skipped };

@@ -26,7 +26,7 @@ mod tests;
     function_types = []
 )]
 #[agent_handoffs_to(BillingAgent)]
-#[agent_handoffs_to(ShippingAgent)]
+#[agent_handoffs_to(ShippingAgent, when = "The customer asks where an order is")]
 struct TriageAgent;
 
 /// Helps with billing and refunds.
@@ -35,9 +35,6 @@ struct TriageAgent;
     instructions = "You work in billing. Look up an invoice before you refund it. Be brief.",
     function_groups = ["billing"]
 )]
-#[agent_handoffs_to(ShippingAgent, when = "The customer asks where a parcel is")]
-// A conversation may go back and forth between the two desks.
-#[foundry_allow(FDRYMAF004)]
 struct BillingAgent;
 
 /// Helps with shipping and deliveries.
@@ -46,7 +43,6 @@ struct BillingAgent;
     instructions = "You work in shipping. Track the order, then answer briefly.",
     function_groups = ["shipping"]
 )]
-#[agent_handoffs_to(BillingAgent, when = "The customer asks about money")]
 struct ShippingAgent;
 
 #[tokio::main(flavor = "current_thread")]
@@ -55,7 +51,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
         .chat_client(examples_common::model(script::reply)?)
         .provide(Orders::sample()?)
         .build()?;
-    let desk = foundry.create_triage_agent_handoff_workflow();
+    let desk = desk(&foundry);
     examples_common::print_topology(generated::TOPOLOGY_MARKDOWN, env!("OUT_DIR"));
 
     let mut messages: Vec<_> = std::env::args().skip(1).collect();
@@ -82,6 +78,13 @@ async fn main() -> Result<(), Box<dyn Error>> {
         }
     }
     Ok(())
+}
+
+/// Triage reads every message. Without the setting, the desk that spoke last would go on.
+fn desk(foundry: &Foundry) -> Workflow {
+    foundry
+        .create_triage_agent_handoff_workflow()
+        .restart_at_entry(true)
 }
 
 fn ask(request: &ApprovalRequest) -> ApprovalAnswer {

@@ -2,14 +2,13 @@ use foundry_runtime::testing::{Contract, Reply, Scenario, ScriptedClient};
 use foundry_runtime::{ChatClient, Foundry, FunctionTool, ToolContext, Toolbox};
 use serde_json::{Value, json};
 
-use crate::generated::{self, Workflows as _};
 use crate::orders::{Customer, Orders};
-use crate::{ShippingAgent, TriageAgent, script};
+use crate::{ShippingAgent, TriageAgent, generated, script};
 
 fn desk(client: impl ChatClient) -> Scenario {
     let builder = Foundry::builder(generated::registry()).chat_client(client);
     let foundry = builder.provide(Orders::sample().unwrap()).build().unwrap();
-    Scenario::new(foundry.create_triage_agent_handoff_workflow()).value(Customer("c-17"))
+    Scenario::new(crate::desk(&foundry)).value(Customer("c-17"))
 }
 
 fn scripted() -> ScriptedClient {
@@ -25,14 +24,16 @@ async fn a_conversation_moves_between_desks_and_refunds_once() {
         .assert_text_contains("due on Friday");
     desk.say("Too late. Refund it.")
         .await
-        .assert_handoff("shipping", "billing")
+        .assert_handoff("triage", "billing")
         .assert_waits_for("refund_order")
         .assert_not_called("refund_order");
     desk.approve()
         .await
         .assert_called_with("refund_order", json!({ "order_id": 1002 }))
         .assert_text_contains("€219.00");
-    desk.say("Refund it again.").await.assert_path(&["billing"]);
+    desk.say("Refund it again.")
+        .await
+        .assert_path(&["triage", "billing"]);
     desk.approve()
         .await
         .assert_call_failed("refund_order", "already refunded");
@@ -123,7 +124,7 @@ fn the_contract_is_unchanged() {
 #[ignore = "needs a model: make test-live-examples"]
 async fn live_handoff_completes() {
     let desk = desk(examples_common::real_model().unwrap());
-    let turn = desk.say("I need help with shipping.").await;
+    let turn = desk.say("Where is order 1002?").await;
     println!("{turn}");
     turn.assert_handoff("triage", "shipping").assert_answered();
 }
