@@ -2,14 +2,14 @@ LIVE += test-live-examples
 
 .PHONY: demo test-live-examples
 
-# EXAMPLE picks another: support-desk, code-review, content-pipeline, weather or weather-kernel.
+# Or: weather, support-desk, code-review, content-pipeline, weather-kernel.
 EXAMPLE ?= research
 
 demo:
 	cargo run --locked -p $(EXAMPLE)
 
-LIVE_EXAMPLES := weather support-desk code-review content-pipeline research
-EXAMPLE_TESTS := cargo test --locked $(addprefix -p ,$(LIVE_EXAMPLES)) --bins
+LIVE_EXAMPLES := weather support-desk code-review content-pipeline research weather-kernel
+EXAMPLE_TESTS := $(CARGO_TEST) $(addprefix --bin ,$(LIVE_EXAMPLES))
 
 test-live-examples:
 	$(EXAMPLE_TESTS) --no-run

@@ -1,0 +1,127 @@
+use std::fmt;
+use std::sync::Arc;
+
+use foundry_runtime::middleware::{Middleware, TurnEnd};
+use foundry_runtime::{
+    AgentOptions, BoxFuture, Run, RunResult, RunStream, ToolContext, Turn, Usage,
+};
+use serde::Serialize;
+
+use crate::arguments::Arguments;
+use crate::plan::{Plan, Planner};
+use crate::render::Renderer;
+use crate::template::Template;
+use crate::{Error, Kernel};
+
+/// A template on its way to the model. Await it for the whole reply, or [`stream`](Self::stream) it.
+///
+/// A malformed template, an unknown function, and a missing variable, argument or client are all
+/// reported before any function runs.
+#[must_use = "a prompt does nothing until it is awaited or streamed"]
+pub struct Prompt {
+    kernel: Kernel,
+    plan: Result<Plan, Error>,
+    options: AgentOptions,
+    calls_functions: bool,
+    context: ToolContext,
+}
+
+impl Prompt {
+    pub(crate) fn new(kernel: &Kernel, template: &str, arguments: impl Serialize) -> Self {
+        let plan = || {
+            let template = Arc::new(Template::parse(None, template)?);
+            Planner::default().template(kernel, &template, &Arguments::new(arguments)?)
+        };
+        Self {
+            kernel: kernel.clone(),
+            plan: plan(),
+            options: AgentOptions::new("prompt"),
+            calls_functions: false,
+            context: ToolContext::new(),
+        }
+    }
+
+    /// Sets the system prompt, client, temperature, output type and so on of the agent that sends
+    /// it. That agent has only the tools that `options` names, and is otherwise named `prompt`.
+    pub fn options(self, options: AgentOptions) -> Self {
+        Self { options, ..self }
+    }
+
+    /// Lets the model call the kernel's functions, as `Plugin-function`.
+    pub fn call_functions(self) -> Self {
+        Self {
+            calls_functions: true,
+            ..self
+        }
+    }
+
+    /// Gives its values and its cancellation token to every function, and to the model's run.
+    pub fn context(self, context: ToolContext) -> Self {
+        Self { context, ..self }
+    }
+
+    /// Runs the template's functions and returns the text, without sending it.
+    ///
+    /// # Errors
+    /// If the template cannot be rendered.
+    pub async fn render(self) -> Result<String, Error> {
+        Renderer::default().render(self.plan?, &self.context).await
+    }
+
+    /// Renders the template, and streams the reply as the runtime's events.
+    ///
+    /// # Errors
+    /// As [`into_run`](Self::into_run).
+    pub async fn stream(self) -> Result<RunStream, Error> {
+        Ok(self.into_run().await?.stream())
+    }
+
+    /// Renders the template, and returns the run that sends it, to be given a session, a deadline
+    /// or a budget. Its usage starts at what the template's prompt functions used.
+    ///
+    /// # Errors
+    /// If the template cannot be rendered, or the client is missing.
+    pub async fn into_run(self) -> Result<Run, Error> {
+        let plan = self.plan?;
+        let mut agent = self
+            .kernel
+            .prompt_agent(self.options, self.calls_functions)?;
+        let mut renderer = Renderer::default();
+        let text = renderer.render(plan, &self.context).await?;
+        if renderer.usage != Usage::default() {
+            agent = agent.with_middleware(RenderingUsage(renderer.usage));
+        }
+        Ok(agent.run(text).beside(self.context.turn()))
+    }
+}
+
+impl IntoFuture for Prompt {
+    type Output = Result<RunResult, Error>;
+    type IntoFuture = BoxFuture<'static, Self::Output>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        Box::pin(async move { Ok(self.into_run().await?.await?) })
+    }
+}
+
+impl fmt::Debug for Prompt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Prompt")
+            .field("calls_functions", &self.calls_functions)
+            .finish_non_exhaustive()
+    }
+}
+
+/// Counts the tokens of rendering towards the run's usage and budget.
+struct RenderingUsage(Usage);
+
+impl Middleware for RenderingUsage {
+    fn around_run<'a>(
+        &'a self,
+        turn: &'a Turn,
+        run: BoxFuture<'a, Result<TurnEnd, foundry_runtime::Error>>,
+    ) -> BoxFuture<'a, Result<TurnEnd, foundry_runtime::Error>> {
+        turn.add_usage(self.0);
+        run
+    }
+}

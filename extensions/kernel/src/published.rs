@@ -1,0 +1,79 @@
+//! A kernel's functions as the tools that a model calls.
+
+use foundry_runtime::{BoxFuture, Tool, ToolContext, ToolError, ToolSpec};
+use serde_json::Value;
+
+use crate::arguments::Arguments;
+use crate::plan::Planner;
+use crate::plugin::{Body, Function};
+use crate::render::Renderer;
+use crate::{Error, ErrorKind, Kernel};
+
+pub(crate) struct Published {
+    spec: ToolSpec,
+    kernel: Kernel,
+    function: Function,
+}
+
+impl Published {
+    pub(crate) fn new(kernel: &Kernel, function: &Function) -> Self {
+        let mut spec = function.spec().clone();
+        spec.name = format!("{}-{}", function.plugin, spec.name);
+        Self {
+            spec,
+            kernel: kernel.clone(),
+            function: function.clone(),
+        }
+    }
+
+    async fn call_prompt(
+        &self,
+        mut arguments: Value,
+        context: &ToolContext,
+    ) -> Result<Value, Error> {
+        // Any other name would reach the template's calls, and set what the model was not offered.
+        if let Some(fields) = arguments.as_object_mut() {
+            fields.retain(|name, _| self.spec.parameters["properties"].get(name).is_some());
+        }
+        let call = Planner::default().invocation(
+            &self.kernel,
+            &self.function,
+            Arguments::new(arguments)?,
+        )?;
+        Renderer::default().call(call, context).await
+    }
+}
+
+impl Tool for Published {
+    fn spec(&self) -> &ToolSpec {
+        &self.spec
+    }
+
+    fn call<'a>(
+        &'a self,
+        arguments: Value,
+        context: &'a ToolContext,
+    ) -> BoxFuture<'a, Result<Value, ToolError>> {
+        match &self.function.body {
+            Body::Code(tool) => tool.call(arguments, context),
+            Body::Prompt(_) => Box::pin(async move {
+                self.call_prompt(arguments, context)
+                    .await
+                    .map_err(for_model)
+            }),
+        }
+    }
+}
+
+fn for_model(error: Error) -> ToolError {
+    match error.kind() {
+        // As it is, so that a wait for approval or a spent budget reaches the outer run.
+        ErrorKind::Function { error, .. } => error.clone(),
+        ErrorKind::MissingArgument { parameter, .. } => {
+            ToolError::invalid_call(format!("The parameter `{parameter}` is missing."))
+        }
+        ErrorKind::TooDeep { .. } => ToolError::new("Functions are nested too deeply.")
+            .with_suggestion("Answer without this one."),
+        _ => ToolError::internal(error),
+    }
+}

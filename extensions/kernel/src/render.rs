@@ -1,0 +1,70 @@
+//! Carries out a plan. What a value or a function inserts is never parsed.
+
+use foundry_runtime::{BoxFuture, ToolContext, Usage};
+use serde_json::Value;
+
+use crate::arguments::text_of;
+use crate::binding::to_object;
+use crate::plan::{Piece, Plan, PlannedCall, Work};
+use crate::{Error, ErrorKind, limits};
+
+#[derive(Default)]
+pub(crate) struct Renderer {
+    /// What the prompt functions have used.
+    pub(crate) usage: Usage,
+}
+
+impl Renderer {
+    /// Functions run one after another, in the order that they are written.
+    pub(crate) fn render<'a>(
+        &'a mut self,
+        plan: Plan,
+        context: &'a ToolContext,
+    ) -> BoxFuture<'a, Result<String, Error>> {
+        Box::pin(async move {
+            let mut text = String::new();
+            for piece in plan.pieces {
+                let value = match piece {
+                    Piece::Value(value) => value,
+                    Piece::Call { call, offset } => {
+                        let key = format!("{}.{offset}", context.idempotency_key());
+                        let called = self
+                            .call(call, &context.clone().with_idempotency_key(key))
+                            .await;
+                        called
+                            .map_err(|error| plan.template.locate(offset, error))?
+                            .into()
+                    }
+                };
+                let more = text_of(&value);
+                limits::check_size(text.len() + more.len())?;
+                text.push_str(&more);
+            }
+            Ok(text)
+        })
+    }
+
+    pub(crate) async fn call(
+        &mut self,
+        PlannedCall { function, work }: PlannedCall,
+        context: &ToolContext,
+    ) -> Result<Value, Error> {
+        let outcome = match work {
+            Work::Code(tool, arguments) => {
+                let running = tool.invoke(to_object(&arguments, &tool.spec().parameters), context);
+                let outcome = context.cancellation().run_until_cancelled(running).await;
+                outcome.ok_or_else(|| {
+                    ErrorKind::Runtime(foundry_runtime::ErrorKind::Cancelled.into())
+                })?
+            }
+            Work::Prompt(agent, plan) => {
+                let prompt = self.render(plan, context).await?;
+                context.run(agent, prompt).await.map(|result| {
+                    self.usage += result.usage();
+                    result.text().into()
+                })
+            }
+        };
+        outcome.map_err(|error| ErrorKind::Function { function, error }.into())
+    }
+}
