@@ -1,0 +1,36 @@
+use std::io;
+use std::path::PathBuf;
+
+/// Why the coach could not start, or stopped.
+#[derive(Debug, thiserror::Error)]
+#[allow(missing_docs, reason = "the messages say it")]
+pub enum Error {
+    #[error("cannot use {}: {cause}", path.display())]
+    File { path: PathBuf, cause: io::Error },
+    #[error("{} is invalid: {cause}", path.display())]
+    Config {
+        path: PathBuf,
+        cause: toml::de::Error,
+    },
+    #[error("COACH_USERS is invalid: {0}")]
+    Users(&'static str),
+    #[error("cannot listen on port {port}: {cause}; choose another with --port")]
+    Listen { port: u16, cause: io::Error },
+    #[error("cannot open the database {}: {cause}", path.display())]
+    Database {
+        path: PathBuf,
+        cause: rusqlite::Error,
+    },
+    #[error(transparent)]
+    Provider(#[from] foundry_runtime::ChatError),
+    #[error(transparent)]
+    Store(#[from] foundry_runtime::store::StoreError),
+    #[error(transparent)]
+    Foundry(#[from] foundry_runtime::Error),
+    #[error(transparent)]
+    Mcp(#[from] foundry_mcp::Error),
+    #[error(transparent)]
+    Serve(#[from] foundry_serve::Error),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}

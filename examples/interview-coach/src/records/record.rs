@@ -1,0 +1,92 @@
+//! What is kept of an interview, and how it may change.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use foundry_runtime::ToolError;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "lowercase")]
+#[schemars(inline)]
+pub(crate) enum Phase {
+    Behavioural,
+    Technical,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[schemars(inline)]
+pub(crate) struct Exchange {
+    phase: Phase,
+    question: String,
+    answer: String,
+    feedback: String,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Record {
+    /// It is the row's, and is filled in on reading.
+    #[serde(skip_deserializing)]
+    pub(super) id: i64,
+    pub(super) role: Option<String>,
+    pub(super) cv: Option<String>,
+    pub(super) job_description: Option<String>,
+    transcript: Vec<Exchange>,
+    pub(super) finished_phases: BTreeSet<Phase>,
+    summary: Option<String>,
+    pub(super) is_complete: bool,
+}
+
+/// A record without its long texts.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Overview {
+    pub(crate) id: i64,
+    pub(crate) role: Option<String>,
+    answers: usize,
+    pub(crate) finished_phases: BTreeSet<Phase>,
+    pub(crate) is_complete: bool,
+    /// It belongs to the conversation that asks.
+    pub(super) is_current: bool,
+}
+
+impl Record {
+    pub(super) fn append(&mut self, exchange: Exchange) -> Result<(), ToolError> {
+        if self.finished_phases.contains(&exchange.phase) {
+            let error = ToolError::new(format!("The {} phase is finished.", exchange.phase));
+            return Err(error.with_suggestion("Go on to what is left of the interview."));
+        }
+        self.transcript.push(exchange);
+        Ok(())
+    }
+
+    pub(super) fn complete(&mut self, summary: String) -> Result<(), ToolError> {
+        if summary.trim().is_empty() {
+            return Err(ToolError::invalid_call("The parameter `summary` is empty."));
+        }
+        (self.summary, self.is_complete) = (Some(summary), true);
+        Ok(())
+    }
+
+    pub(super) fn overview(self, is_current: bool) -> Overview {
+        Overview {
+            id: self.id,
+            role: self.role,
+            answers: self.transcript.len(),
+            finished_phases: self.finished_phases,
+            is_complete: self.is_complete,
+            is_current,
+        }
+    }
+}
+
+impl fmt::Display for Phase {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Behavioural => "behavioural",
+            Self::Technical => "technical",
+        })
+    }
+}
