@@ -106,6 +106,7 @@ impl ServerBuilder {
     }
 
     /// Is told the cause of each failure, of which a client gets only a code and a fixed sentence.
+    /// Those that a run [recovered](Failure::recovered) from follow when it ends or pauses.
     pub fn on_failure(mut self, hook: impl Fn(Failure<'_>) + Send + Sync + 'static) -> Self {
         self.on_failure = Some(Box::new(hook));
         self

@@ -2,12 +2,12 @@
 
 use axum::http::StatusCode;
 use foundry_runtime::store::StoreError;
-use foundry_runtime::{ChatErrorKind, Error, ErrorKind};
+use foundry_runtime::{ChatErrorKind, Error, ErrorKind, RunResult};
 
 use crate::server::Host;
 use crate::{Caller, Rejection};
 
-/// A run or request that failed, for the [`on_failure`](crate::ServerBuilder::on_failure) hook.
+/// Something that failed, for the [`on_failure`](crate::ServerBuilder::on_failure) hook.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Failure<'a> {
@@ -15,6 +15,9 @@ pub struct Failure<'a> {
     pub error: &'a Error,
     /// The code that a client is given in its place.
     pub code: &'static str,
+    /// The run went on without it: a tool's failure that the model was told about, or that of an
+    /// optional node.
+    pub recovered: bool,
     /// Who asked.
     pub caller: &'a Caller,
     /// The conversation, if the request was about one.
@@ -70,7 +73,45 @@ impl Notice {
     }
 }
 
+/// Every failure in the stages of `run`.
+pub(crate) fn failures_in(run: Option<&RunResult>) -> Vec<ErrorKind> {
+    let mut failures = Vec::new();
+    for stage in run.into_iter().flat_map(RunResult::stages) {
+        failures.extend(stage.tool_failures.iter().map(|failure| ErrorKind::Tool {
+            agent: stage.name.clone(),
+            tool: failure.tool.clone(),
+            cause: failure.cause.clone(),
+        }));
+        failures.extend(stage.error.clone());
+    }
+    failures
+}
+
 impl Host {
+    /// Tells the hook about the failures in `run` that are not among the `told`. The host never
+    /// sees the result, which is the only place that has their causes.
+    pub(crate) fn report_recovered(
+        &self,
+        run: Option<&RunResult>,
+        mut told: Vec<ErrorKind>,
+        caller: &Caller,
+        thread_id: &str,
+    ) {
+        let Some(hook) = &self.on_failure else { return };
+        for kind in failures_in(run) {
+            match told.iter().position(|known| *known == kind) {
+                Some(at) => drop(told.swap_remove(at)),
+                None => hook(Failure {
+                    code: Notice::of(&kind).code,
+                    error: &kind.into(),
+                    recovered: true,
+                    caller,
+                    thread_id: Some(thread_id),
+                }),
+            }
+        }
+    }
+
     /// Tells the host about `error`, and returns what the client may be told.
     pub(crate) fn report(&self, error: &Error, caller: &Caller, thread_id: Option<&str>) -> Notice {
         let notice = Notice::of(error.kind());
@@ -87,6 +128,7 @@ impl Host {
             hook(Failure {
                 error,
                 code,
+                recovered: false,
                 caller,
                 thread_id,
             });

@@ -91,9 +91,7 @@ impl Server {
     /// [`authenticate`](ServerBuilder::authenticate) hook.
     pub async fn serve(self, listener: TcpListener, stop: impl Future) -> Result<(), Error> {
         let address = listener.local_addr()?;
-        if self.host.authenticate.is_none() && !address.ip().is_loopback() {
-            return Err(Error::NeedsAuthentication(address.to_string()));
-        }
+        check_reach(address, self.host.authenticate.is_some())?;
         tracing::info!(runner = self.host.runner.name(), %address, "serving");
         let connections = Connections::accept_until(listener, &self.router, stop).await;
         let grace = self.host.limits.shutdown_grace;
@@ -113,10 +111,34 @@ impl Server {
     }
 }
 
+fn check_reach(address: SocketAddr, authenticates: bool) -> Result<(), Error> {
+    if authenticates || address.ip().is_loopback() {
+        return Ok(());
+    }
+    Err(Error::NeedsAuthentication(address.to_string()))
+}
+
 impl fmt::Debug for Server {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Server")
             .field("runner", &self.host.runner.name())
             .finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_loopback_is_served_without_authentication() {
+        for (address, is_open) in [
+            ("127.0.0.1:1", true),
+            ("[::1]:1", true),
+            ("0.0.0.0:1", false),
+            ("[::]:1", false),
+        ] {
+            let check = |authenticates| super::check_reach(address.parse().unwrap(), authenticates);
+            assert_eq!(check(false).is_ok(), is_open, "{address}");
+            assert!(check(true).is_ok());
+        }
     }
 }

@@ -9,7 +9,7 @@ use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::sse::{self, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use foundry_runtime::{
-    self as runtime, CancellationToken, Error, ErrorKind, EventKind, Run, RunResult, Session, Usage,
+    self as runtime, CancellationToken, Error, ErrorKind, EventKind, Run, RunResult, Session,
 };
 use futures_util::{StreamExt as _, stream};
 use serde_json::json;
@@ -21,8 +21,9 @@ use super::input::{Last, ResumeEntry, RunInput};
 use super::intent::{self, Intent};
 use super::summary::delivered_to;
 use super::thread::{Thread, is_pipeline};
-use super::transcript::{OpenCall, is_from_user};
+use super::transcript::{OpenCall, Transcript};
 use super::translate::{Translator, announce};
+use crate::failure::failures_in;
 use crate::server::Host;
 use crate::{Caller, Rejection, body};
 
@@ -107,27 +108,29 @@ impl Exchange {
             Err(notice) => return Ok(vec![Event::error(notice, Tokens::default())]),
         };
         before.notes.add_answers(&self.session, &answers).await?;
-        let (runner, mut used_before) = (&self.host.runner, Usage::default());
+        // The run so far, if this request goes on with it.
+        let (runner, mut earlier) = (&self.host.runner, None);
         let (run, announced, input_at) = match intent {
             Intent::Read => {
                 return Ok(self.finish(before, Outcome::Success, None, Tokens::default()));
             }
             Intent::Say(message) => {
                 let run = runner.run(message).session(&self.session);
-                (run, Vec::new(), before.history.len())
+                (run, Vec::new(), Some(before.history.len()))
             }
             Intent::Continue => {
-                used_before = before.run.map(|run| run.usage()).unwrap_or_default();
+                earlier = before.run;
                 let run = runner.resume(&self.session).answers(answers);
-                (run, before.transcript.open_calls, 0)
+                (run, before.transcript.open_calls, None)
             }
         };
-        let ended = self.stream(run, announced).await;
+        let ended = self.stream(run, announced, input_at).await;
         let so_far = ended.as_ref().map_or_else(Error::partial_result, Some);
-        let used = Tokens::between(
-            used_before,
-            so_far.map(RunResult::usage).unwrap_or_default(),
-        );
+        let usage = |run: Option<&RunResult>| run.map(RunResult::usage).unwrap_or_default();
+        let used = Tokens::between(usage(earlier.as_ref()), usage(so_far));
+        let mut told = failures_in(earlier.as_ref());
+        told.extend(ended.as_ref().err().map(|error| error.kind().clone()));
+        (self.host).report_recovered(so_far, told, &self.caller, &self.thread_id);
         let after = self.read_after(so_far).await;
         Ok(match ended {
             Ok(result) => self.finish(after?, Outcome::Success, Some(result.text()), used),
@@ -136,7 +139,8 @@ impl Exchange {
             }
             Err(error) => {
                 // A snapshot would take a message that the thread did not keep from the client too.
-                let kept = |after: &Thread| after.history.iter().skip(input_at).any(is_from_user);
+                let kept =
+                    |after: &Thread| input_at.is_none_or(|at| after.through_input(at).is_some());
                 let after = after.ok().filter(kept);
                 let mut events = after.map(|after| self.state(after)).unwrap_or_default();
                 events.push(self.fail(&error, used));
@@ -145,7 +149,12 @@ impl Exchange {
         })
     }
 
-    async fn stream(&mut self, run: Run, announced: Vec<OpenCall>) -> Result<RunResult, Error> {
+    async fn stream(
+        &mut self,
+        run: Run,
+        announced: Vec<OpenCall>,
+        input_at: Option<usize>,
+    ) -> Result<RunResult, Error> {
         let host = Arc::clone(&self.host);
         let mut run = (self.caller.give_to(run))
             .cancellation(self.cancellation.clone())
@@ -156,12 +165,25 @@ impl Exchange {
         let (mut events, mut translator) =
             (run.stream(), Translator::new(&host.disclosure, announced));
         while let Some(event) = events.next_event().await {
+            if let (EventKind::WorkflowStarted { .. }, Some(at)) = (&event.kind, input_at) {
+                let snapshot = self.early_snapshot(at).await;
+                self.send(snapshot).await;
+            }
             let edges = self.edges_into(&event).await;
             self.send(edges.into_iter().chain(translator.translate(event)))
                 .await;
         }
         self.send(translator.close()).await;
         events.into_result().await
+    }
+
+    /// Gives the user's message its stored id before any reasoning follows it. Clients keep
+    /// reasoning through the last snapshot, ahead of every message that is new to them.
+    async fn early_snapshot(&self, input_at: usize) -> Option<Event> {
+        let disclosure = Some(&self.host.disclosure).filter(|shown| shown.reasoning)?;
+        let thread = Thread::read(&self.session, &self.host).await.ok()?;
+        let messages = Transcript::of(thread.through_input(input_at)?, disclosure).messages;
+        Some(Event::MessagesSnapshot { messages })
     }
 
     /// The edges that delivered to a node of a sequence or graph, when `event` is its start.
@@ -226,8 +248,10 @@ impl Exchange {
             (interrupts.iter()).any(|asked| asked.tool_call_id.as_ref() == Some(&open.id))
         };
         let asked = thread.transcript.open_calls.iter().filter(is_asked);
+        // Without their message's id: clients put the messages that they know ahead of the rest of a
+        // snapshot, and they do not know the user's by its stored id yet.
         let mut events: Vec<_> = asked
-            .flat_map(|open| announce(open, &self.host.disclosure))
+            .flat_map(|open| announce(open, None, &self.host.disclosure))
             .collect();
         events.extend(self.state(thread));
         if !interrupts.is_empty() {

@@ -62,6 +62,7 @@ pub(super) enum Event {
     ReasoningMessageStart {
         message_id: String,
         role: &'static str,
+        metadata: Metadata<Author>,
     },
     ReasoningMessageContent {
         message_id: String,
@@ -76,8 +77,9 @@ pub(super) enum Event {
     ToolCallStart {
         tool_call_id: String,
         tool_call_name: String,
-        parent_message_id: String,
-        metadata: Metadata<CallStart>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        parent_message_id: Option<String>,
+        metadata: Metadata<Author>,
     },
     ToolCallArgs {
         tool_call_id: String,
@@ -140,7 +142,7 @@ pub(super) struct StageEnd {
 }
 
 #[derive(Debug, Serialize)]
-pub(super) struct CallStart {
+pub(super) struct Author {
     pub(super) agent: String,
 }
 

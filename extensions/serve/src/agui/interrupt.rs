@@ -82,7 +82,8 @@ pub(super) fn answer(entry: &ResumeEntry) -> Result<ApprovalAnswer, Notice> {
     if entry.status == ResumeStatus::Cancelled {
         return Ok(ApprovalAnswer::deny(id, ""));
     }
-    let payload = Payload::deserialize(&entry.payload).map_err(|_| Notice {
+    let fields = entry.payload.as_object();
+    let payload = fields.and_then(|fields| Payload::deserialize(fields).ok()).ok_or(Notice {
         code: "invalid_resume",
         message: "An answer's payload must have a boolean `approved`, and may have only `reason` \
                   and `remember` beside it.",

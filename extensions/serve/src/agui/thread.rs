@@ -4,7 +4,7 @@ use foundry_runtime::{Error, Message, RunResult, Session};
 use super::interrupt::{Interrupt, interrupts};
 use super::notes::Notes;
 use super::summary::Summary;
-use super::transcript::Transcript;
+use super::transcript::{Transcript, is_from_user};
 use crate::server::Host;
 
 /// A session at one moment, in the protocol's terms.
@@ -38,6 +38,12 @@ impl Thread {
             run,
             transcript,
         })
+    }
+
+    /// The history up to the first message from the user at or after `position`, if it has one.
+    pub(super) fn through_input(&self, position: usize) -> Option<&[Message]> {
+        let offset = self.history.iter().skip(position).position(is_from_user)?;
+        Some(&self.history[..=position + offset])
     }
 
     pub(crate) fn summary(&self, host: &Host) -> Option<Summary<'_>> {

@@ -41,7 +41,7 @@ pub(crate) enum ShownMessage {
 #[derive(Clone, Debug)]
 pub(super) struct OpenCall {
     pub(super) id: String,
-    pub(super) message_id: String,
+
     pub(super) agent: String,
     pub(super) call: ToolCall,
 }
@@ -107,7 +107,7 @@ impl Transcript {
             tool_calls.push(json!({ "id": call_id, "type": "function", "function": function }));
             self.open_calls.push(OpenCall {
                 id: call_id,
-                message_id: id.clone(),
+
                 agent: message.author.clone().unwrap_or_default(),
                 call: call.clone(),
             });

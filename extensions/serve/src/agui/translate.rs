@@ -6,7 +6,7 @@ use std::time::Duration;
 use foundry_runtime::{self as runtime, EventKind, StageStatus, Usage};
 use serde_json::json;
 
-use super::event::{CallEnd, CallStart, Event, Metadata, StageEnd, milliseconds};
+use super::event::{Author, CallEnd, Event, Metadata, StageEnd, milliseconds};
 use super::transcript::OpenCall;
 use crate::ToolDetail;
 use crate::disclosure::Disclosure;
@@ -52,7 +52,7 @@ impl Member {
         events.push(Event::TextMessageContent { message_id, delta });
     }
 
-    fn reason(&mut self, delta: String, events: &mut Vec<Event>) {
+    fn reason(&mut self, agent: String, delta: String, events: &mut Vec<Event>) {
         let id = self.reasoning.get_or_insert_with(|| {
             let id = new_id();
             events.push(Event::ReasoningStart {
@@ -61,6 +61,9 @@ impl Member {
             events.push(Event::ReasoningMessageStart {
                 message_id: id.clone(),
                 role: "reasoning",
+                metadata: Metadata {
+                    foundry: Author { agent },
+                },
             });
             id
         });
@@ -168,7 +171,7 @@ impl<'a> Translator<'a> {
             }
             EventKind::TextDelta { text, .. } => member.write(source, text, events),
             EventKind::ReasoningDelta { text, .. } if self.disclosure.reasoning => {
-                member.reason(text, events);
+                member.reason(source, text, events);
             }
             EventKind::ModelCallFinished { .. } => member.end_reply(events),
             _ => {}
@@ -209,11 +212,12 @@ impl<'a> Translator<'a> {
         }
         let open = OpenCall {
             id: new_id(),
-            message_id: (self.members.get_mut(agent)).map_or_else(new_id, Member::reply),
+
             agent: agent.to_owned(),
             call: runtime::ToolCall::new("", tool, arguments),
         };
-        self.events.extend(announce(&open, self.disclosure));
+        let reply = self.members.get_mut(agent).map(Member::reply);
+        self.events.extend(announce(&open, reply, self.disclosure));
         open.id
     }
 
@@ -235,15 +239,19 @@ impl<'a> Translator<'a> {
     }
 }
 
-pub(super) fn announce(open: &OpenCall, disclosure: &Disclosure) -> [Event; 3] {
+pub(super) fn announce(
+    open: &OpenCall,
+    reply: Option<String>,
+    disclosure: &Disclosure,
+) -> [Event; 3] {
     let (id, agent) = (|| open.id.clone(), open.agent.clone());
     [
         Event::ToolCallStart {
             tool_call_id: id(),
             tool_call_name: open.call.name.clone(),
-            parent_message_id: open.message_id.clone(),
+            parent_message_id: reply,
             metadata: Metadata {
-                foundry: CallStart { agent },
+                foundry: Author { agent },
             },
         },
         Event::ToolCallArgs {

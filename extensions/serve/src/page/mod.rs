@@ -24,6 +24,9 @@ macro_rules! files {
 
 const FILES: &[(&str, &str, &str)] = &files! {
     "image/svg+xml": "icon.svg";
+    "text/css; charset=utf-8": "page.css";
+    "text/javascript; charset=utf-8": "api.js", "approvals.js", "chat.js", "composer.js", "dom.js",
+        "layout.js", "main.js", "timeline.js", "topology.js";
 };
 
 /// A page to chat with the hosted runner, approve its tool calls and watch its topology.

@@ -1,0 +1,126 @@
+// The conversation: drawn from a snapshot, and added to while a run streams.
+
+import { byId, element, formatJson, parseJson } from "./dom.js";
+
+const list = byId("messages");
+const scroller = byId("scroller");
+const texts = new Map();
+const calls = new Map();
+
+// The view follows new text until the reader scrolls up.
+let follows = true;
+let lastTop = 0;
+scroller.addEventListener("scroll", () => {
+  const { scrollTop, scrollHeight, clientHeight } = scroller;
+  if (scrollHeight - scrollTop - clientHeight < 40) follows = true;
+  else if (scrollTop < lastTop) follows = false;
+  lastTop = scrollTop;
+});
+const growth = new ResizeObserver(() => {
+  if (follows) scroller.scrollTop = scroller.scrollHeight;
+});
+for (const part of [scroller, ...scroller.children]) growth.observe(part);
+
+/** The entry that `name`'s words and calls go in: the last one, if that is theirs. */
+function turnOf(name = "Assistant") {
+  if (list.lastElementChild?.dataset.author !== name) {
+    const author = element("p", { class: "author" }, name);
+    list.append(element("li", { class: "agent", "data-author": name }, author));
+  }
+  return list.lastElementChild;
+}
+
+function pretty(text) {
+  try {
+    return formatJson(parseJson(text));
+  } catch {
+    return text;
+  }
+}
+
+function addUser(content) {
+  const asText = (part) => part.text ?? "[image]";
+  const text = typeof content === "string" ? content : content.map(asText).join("\n");
+  const speaker = element("span", { class: "unseen" }, "You:");
+  list.append(element("li", { class: "user" }, speaker, element("p", { dir: "auto" }, text)));
+}
+
+function addText(id, name, kind = "text") {
+  texts.set(id, element("p", { class: kind, dir: "auto" }));
+  turnOf(name).append(texts.get(id));
+}
+
+function addCall(id, agent, tool, state) {
+  if (calls.has(id)) return;
+  const summary = element("summary", {}, element("code", {}, tool), element("span", { class: "state" }));
+  calls.set(id, element("details", { class: "call" }, summary, element("pre", { class: "arguments" })));
+  turnOf(agent).append(calls.get(id));
+  markCall(id, state);
+}
+
+function setArguments(id, text) {
+  calls.get(id).querySelector(".arguments").textContent = pretty(text);
+}
+
+function finishCall(id, content, failed) {
+  markCall(id, failed ? "failed or denied" : "done");
+  if (content) calls.get(id)?.append(element("pre", { class: "result" }, pretty(content)));
+}
+
+export function markCall(id, state) {
+  const call = calls.get(id);
+  if (!call) return;
+  call.dataset.state = call.querySelector(".state").textContent = state;
+}
+
+export const userMessageCount = () => list.querySelectorAll(".user").length;
+
+/** Shows a message that is on its way, and returns its entry. */
+export function say(text) {
+  follows = true;
+  addUser(text);
+  return list.lastElementChild;
+}
+
+export function show(messages) {
+  list.replaceChildren();
+  texts.clear();
+  calls.clear();
+  for (const message of messages) {
+    if (message.role === "user") {
+      addUser(message.content);
+    } else if (message.role === "tool") {
+      finishCall(message.toolCallId, message.content, message.error);
+    } else {
+      if (message.content) {
+        addText(message.id, message.name);
+        texts.get(message.id).append(message.content);
+      }
+      for (const call of message.toolCalls ?? []) {
+        addCall(call.id, message.name, call.function.name, "no result yet");
+        setArguments(call.id, call.function.arguments);
+      }
+    }
+  }
+}
+
+export function apply(event) {
+  const details = event.metadata?.foundry;
+  switch (event.type) {
+    case "TEXT_MESSAGE_START":
+      return addText(event.messageId, event.name);
+    case "REASONING_MESSAGE_START":
+      return addText(event.messageId, details.agent, "reasoning");
+    case "TEXT_MESSAGE_CONTENT":
+    case "REASONING_MESSAGE_CONTENT":
+      return texts.get(event.messageId).append(event.delta);
+    case "TOOL_CALL_START":
+      return addCall(event.toolCallId, details.agent, event.toolCallName, "running");
+    case "TOOL_CALL_ARGS":
+      return setArguments(event.toolCallId, event.delta);
+    case "TOOL_CALL_RESULT":
+      return finishCall(event.toolCallId, event.content, details.isError);
+    case "MESSAGES_SNAPSHOT":
+      return show(event.messages);
+  }
+}

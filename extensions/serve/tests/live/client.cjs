@@ -1,0 +1,126 @@
+// The server as the official AG-UI client sees it. That client checks the order of events, and warns
+// about any field that the protocol does not have.
+
+const assert = require("node:assert/strict");
+const { afterEach, test } = require("node:test");
+const { HttpAgent, buildResumeArray } = require("@ag-ui/client");
+const { EventSchemas } = require("@ag-ui/core/schemas");
+
+const warnings = [];
+console.warn = (...parts) => warnings.push(parts.join(" "));
+afterEach(() => assert.deepEqual(warnings.splice(0), []));
+
+const connect = (path, options) =>
+  new HttpAgent({ url: `${process.env.SERVER_URL}${path}/agent`, ...options });
+
+async function run(agent, parameters, onEvent) {
+  const events = [];
+  const { result } = await agent.runAgent(parameters, {
+    onEvent({ event }) {
+      events.push(event);
+      onEvent?.(event);
+    },
+  });
+  for (const event of events) EventSchemas.parse(event);
+  return { result, events, last: events.at(-1) };
+}
+
+function say(agent, content, parameters, onEvent) {
+  agent.addMessage({ id: crypto.randomUUID(), role: "user", content });
+  return run(agent, parameters, onEvent);
+}
+
+const roles = (agent) => agent.messages.map(({ role }) => role).join(" ");
+const answering = (agent, ...answers) => ({
+  resume: buildResumeArray(
+    agent.pendingInterrupts,
+    Object.fromEntries(agent.pendingInterrupts.map(({ id }, index) => [id, answers[index]])),
+  ),
+});
+const yes = { status: "resolved", payload: { approved: true } };
+
+test("a handoff, a tool call and a second turn", async () => {
+  const agent = connect("/desk");
+  const { result, events, last } = await say(agent, "find");
+  assert.equal(result, "That is done.");
+  assert.equal(events.find(({ name }) => name === "foundry.handoff").value.to, "billing");
+  assert.equal(last.usage[0].totalTokens, 553);
+  await say(agent, "thanks");
+  assert.equal(roles(agent), "user assistant tool assistant user assistant");
+  assert.equal(agent.messages[1].toolCalls[0].id, agent.messages[2].toolCallId);
+  assert.equal(agent.messages[2].content, '{"margin":"internal-41%"}');
+  assert.equal(agent.messages[5].name, "billing");
+});
+
+test("the streamed events build the same conversation as the snapshot", async () => {
+  const agent = connect("/desk", { initialMessages: [{ id: "1", role: "user", content: "find" }] });
+  const gist = (messages) =>
+    messages.map(({ role, content, toolCalls }) => [role, content, toolCalls?.map((c) => c.function)]);
+  let streamed;
+  await agent.runAgent({}, { onMessagesSnapshotEvent: ({ messages }) => void (streamed = gist(messages)) });
+  assert.deepEqual(streamed, gist(agent.messages));
+});
+
+for (const path of ["", "/desk", "/graph"]) {
+  test(`interrupts and resume at ${path}/agent`, async () => {
+    const agent = connect(path);
+    await say(agent, "refund two");
+    assert.deepEqual(agent.pendingInterrupts.map(({ reason }) => reason), ["tool_call", "tool_call"]);
+    const calls = agent.pendingInterrupts.map(({ toolCallId }) => toolCallId);
+    const { events, last } = await run(agent, answering(agent, yes, { status: "cancelled" }));
+    const result = (id) => events.find((e) => e.type === "TOOL_CALL_RESULT" && e.toolCallId === id);
+    assert.deepEqual(calls.map((id) => result(id).metadata.foundry.isError), [false, true]);
+    assert.deepEqual(last.outcome, { type: "success" });
+    assert.deepEqual(agent.pendingInterrupts, []);
+    const stored = path === "/graph" ? "user assistant" : "user assistant tool tool tool assistant";
+    assert.equal(roles(agent), stored);
+  });
+}
+
+test("a new client gets the history and the open interrupt, and can talk past it", async () => {
+  const first = connect("/desk");
+  await say(first, "refund");
+  const second = connect("/desk", { threadId: first.threadId });
+  await run(second);
+  assert.equal(roles(first), "user assistant");
+  assert.deepEqual(second.messages, first.messages);
+  assert.deepEqual(second.pendingInterrupts, first.pendingInterrupts);
+  const { result } = await say(second, "no", answering(second, { status: "cancelled" }));
+  assert.equal(result, "You said no");
+});
+
+test("every topology's events pass the client's checks", async () => {
+  const answers = { "/graph": "editor", "/sequence": "cy", "/panel": "ada", "/tangle": "triage" };
+  for (const [path, speaker] of Object.entries(answers)) {
+    assert.equal((await say(connect(path), "go")).result, `This is ${speaker}.`);
+  }
+});
+
+test("reasoning, and a reply that breaks off", async () => {
+  const agent = connect("/thinker");
+  await say(agent, "2+2");
+  assert.equal(agent.messages.find(({ role }) => role === "reasoning").content, "Let me see.");
+  await say(agent, "3+1");
+  assert.equal(roles(agent), "user reasoning assistant user reasoning assistant");
+  const { last } = await say(agent, "break");
+  assert.deepEqual([last.type, last.code], ["RUN_ERROR", "model_unavailable"]);
+  assert.ok(agent.messages.some(({ content }) => content === "break"));
+});
+
+test("an aborted run stops on the server", async () => {
+  const agent = connect("");
+  await say(agent, "wait", {}, ({ type }) => type === "TOOL_CALL_END" && agent.abortRun());
+  const url = `${process.env.SERVER_URL}/threads/${agent.threadId}`;
+  let thread;
+  do thread = await (await fetch(url)).json();
+  while (thread.running);
+  assert.equal(thread.run.status, "cancelled");
+  assert.equal((await say(agent, "hi")).result, "You said hi");
+});
+
+test("a token goes in the client's headers", async (context) => {
+  context.mock.method(console, "error", () => {});
+  await assert.rejects(say(connect("/private"), "hi"), { status: 401 });
+  const agent = connect("/private", { headers: { authorization: "Bearer alice-token" } });
+  assert.equal((await say(agent, "hi")).result, "You said hi");
+});
