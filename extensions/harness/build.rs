@@ -1,0 +1,5 @@
+//! Generates the built-in tools from their declarations.
+
+fn main() {
+    foundry_build::generate();
+}

@@ -1,0 +1,161 @@
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use foundry_runtime::ToolError;
+
+use super::front_matter::{self, FrontMatter};
+use crate::{FileError, FileErrorKind, Workspace};
+
+/// Instructions for one kind of task, with the resources and scripts that go with them.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Skill {
+    front: FrontMatter,
+    /// What `load_skill` returns: the whole `SKILL.md`, or the instructions given in code.
+    pub(super) text: String,
+    pub(super) resources: BTreeMap<String, Content>,
+    pub(super) scripts: BTreeMap<String, Content>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Content {
+    Text(String),
+    /// The file of this name in `folder`, which is at `path`.
+    File {
+        folder: Workspace,
+        path: PathBuf,
+    },
+}
+
+impl Content {
+    pub(super) async fn read(&self, name: &str) -> Result<String, ToolError> {
+        match self {
+            Self::Text(text) => Ok(text.clone()),
+            Self::File { folder, .. } => {
+                let text = folder.read(name).await;
+                let text = text.and_then(|text| text.ok_or(FileErrorKind::NotFound.at(name)));
+                text.map_err(FileError::for_model)
+            }
+        }
+    }
+}
+
+/// Why a skill is invalid.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum SkillError {
+    /// Its file or directory cannot be read.
+    #[error("it {0}")]
+    Unreadable(FileErrorKind),
+    /// The file has no front matter, or it is not closed.
+    #[error("it must start with front matter between two `---` lines")]
+    NoFrontMatter,
+    /// The YAML is malformed, or a field is missing or of the wrong type.
+    #[error("its front matter is invalid: {0}")]
+    FrontMatter(String),
+    /// The name breaks the rule.
+    #[error(
+        "its `name`, {0:?}, must be 1 to 64 lowercase letters, digits and single inner hyphens"
+    )]
+    InvalidName(String),
+    /// The name is not the directory's.
+    #[error("its `name`, {name:?}, must be that of its directory, {directory:?}")]
+    NameMismatch {
+        /// The name in the front matter.
+        name: String,
+        /// The directory's name.
+        directory: String,
+    },
+    /// The description is empty.
+    #[error("its `description` is empty")]
+    NoDescription,
+    /// A field is too long.
+    #[error("its `{field}` is over {limit} characters")]
+    TooLong {
+        /// The field.
+        field: &'static str,
+        /// The most characters that it may have.
+        limit: usize,
+    },
+    /// An earlier skill has this name.
+    #[error("an earlier skill is named `{0}`")]
+    Duplicate(String),
+}
+
+impl Skill {
+    /// A skill that is defined in code.
+    ///
+    /// # Errors
+    /// If the name or the description would be refused in a `SKILL.md`.
+    pub fn new(
+        name: impl Into<String>,
+        description: impl Into<String>,
+        instructions: impl Into<String>,
+    ) -> Result<Self, SkillError> {
+        let front = FrontMatter::new(name.into(), description.into());
+        Self::checked(front, instructions.into())
+    }
+
+    /// A skill from the text of a `SKILL.md`, such as one that `include_str!` brings in.
+    ///
+    /// # Errors
+    /// If its front matter is invalid.
+    pub fn parse(file: &str) -> Result<Self, SkillError> {
+        let text = file.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        Self::checked(front_matter::read(&text)?, text)
+    }
+
+    fn checked(front: FrontMatter, text: String) -> Result<Self, SkillError> {
+        Ok(Self {
+            front: front.checked()?,
+            text,
+            resources: BTreeMap::new(),
+            scripts: BTreeMap::new(),
+        })
+    }
+
+    /// Adds text that the model can ask for by name.
+    pub fn resource(mut self, name: impl Into<String>, text: impl Into<String>) -> Self {
+        self.resources
+            .insert(name.into(), Content::Text(text.into()));
+        self
+    }
+
+    /// Adds a script for the [runner](super::Skills::script_runner).
+    pub fn script(mut self, name: impl Into<String>, source: impl Into<String>) -> Self {
+        self.scripts
+            .insert(name.into(), Content::Text(source.into()));
+        self
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.front.name
+    }
+
+    /// What it is for, and when to use it.
+    pub fn description(&self) -> &str {
+        &self.front.description
+    }
+
+    /// Its `license`.
+    pub fn license(&self) -> Option<&str> {
+        self.front.license.as_deref()
+    }
+
+    /// What it needs of its environment.
+    pub fn compatibility(&self) -> Option<&str> {
+        self.front.compatibility.as_deref()
+    }
+
+    /// Its `metadata`.
+    pub fn metadata(&self) -> &BTreeMap<String, String> {
+        &self.front.metadata
+    }
+
+    /// Its `allowed-tools`, which grant nothing by themselves: see
+    /// [`GuardedCall`](crate::GuardedCall).
+    pub fn allowed_tools(&self) -> &[String] {
+        &self.front.allowed_tools
+    }
+}

@@ -1,0 +1,43 @@
+//! The provider's hosted web search. A client that searches through a tool needs no middleware.
+
+use std::future::ready;
+
+use foundry_runtime::middleware::{Layer, Middleware, ModelCall, NextModelCall, RunSetup};
+use foundry_runtime::{BoxFuture, ChatResponse, Error, Problem, Turn};
+
+pub(crate) const TOOL: &str = "web_search";
+
+pub(crate) struct HostedSearch;
+
+impl Middleware for HostedSearch {
+    fn name(&self) -> Option<&str> {
+        Some("harness.web_search")
+    }
+
+    fn layer(&self) -> Layer {
+        Layer::Context
+    }
+
+    fn before_run<'a>(
+        &'a self,
+        _: &'a Turn,
+        setup: &'a mut RunSetup,
+    ) -> BoxFuture<'a, Result<(), Error>> {
+        setup.web_search = true;
+        Box::pin(ready(Ok(())))
+    }
+
+    /// Only here are the tools of all the caller's providers known.
+    fn around_model_call<'a>(
+        &'a self,
+        turn: &'a Turn,
+        call: ModelCall,
+        next: NextModelCall<'a>,
+    ) -> BoxFuture<'a, Result<ChatResponse, Error>> {
+        if call.request.tools.iter().any(|tool| tool.name == TOOL) {
+            let (agent, tool) = (turn.name().to_owned(), TOOL.to_owned());
+            return Box::pin(ready(Err(Problem::DuplicateTool { agent, tool }.into())));
+        }
+        next.run(call)
+    }
+}
