@@ -70,11 +70,11 @@ impl Template {
     /// Places an error at `offset`, unless a nested template has placed it already.
     pub(crate) fn locate(&self, offset: usize, error: impl Into<Error>) -> Error {
         error.into().or_at(|| {
-            let lines = self.source[..offset].split('\n');
+            let mut lines = self.source[..offset].split('\n');
             Position {
                 function: self.function.clone(),
                 line: lines.clone().count(),
-                column: lines.last().unwrap_or_default().chars().count() + 1,
+                column: lines.next_back().unwrap_or_default().chars().count() + 1,
             }
         })
     }
