@@ -3,9 +3,9 @@
 pub(crate) const MAX_FILE_BYTES: u64 = 64 << 20;
 /// Of brackets in a file, and of modules in a crate.
 pub(crate) const MAX_NESTING: usize = 256;
-/// In one import, one signature, or the attributes of one item.
-pub(crate) const MAX_HEADER_TOKENS: usize = 8192;
+/// Tokens in one path, type or expression of an import, a signature or an attribute.
+pub(crate) const MAX_CHAIN: usize = 2048;
 pub(crate) const MAX_MODULES: usize = 65_536;
-/// Room for `syn` to recurse once for each token of the longest header. Only the pages that are
+/// Room for `syn` to recurse once for each token of the longest chain. Only the pages that are
 /// touched cost memory.
 pub(crate) const STACK_BYTES: usize = 256 << 20;

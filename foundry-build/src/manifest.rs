@@ -83,7 +83,9 @@ impl Manifest {
                 .ok_or_else(|| invalid("it has no `package.name`"))?
                 .to_owned(),
             targets: Vec::new(),
-            dependencies: ["std", "core", "alloc"].map(String::from).into(),
+            dependencies: ["std", "core", "alloc", "foundry_runtime"]
+                .map(String::from)
+                .into(),
             runtime: None,
         };
         for kind in [TargetKind::Library, TargetKind::Binary]

@@ -251,8 +251,8 @@ rules! {
 
     Routing "FDRYRS009" Error "Routing that cannot work"
     "An edge behind an unconditional one in `first_matching`, an unconditional one beside others \
-     in `exclusive_choice`, an `otherwise` that is doubled or can never be taken, or `when` or \
-     `condition` in the wrong mode."
+     in `exclusive_choice`, an `otherwise` that is doubled or can never be taken, `when` or \
+     `condition` in the wrong mode, or `llm_choice` on a node that is not an agent."
 
     CannotTakePart "FDRYRS010" Error "Membership, node setting or condition on a type that cannot take part"
     "Chats are for agents, sequences for agents and steps, and a group-chat condition for a member \

@@ -19,11 +19,12 @@ impl Checker<'_> {
             );
             self.memberships(ty, &ty.marks.sequences, ty.can_run(), ("sequence", markers));
         }
-        let chats: Vec<_> = model
+        let mut chats: Vec<_> = model
             .workflows
             .iter()
             .filter(|w| w.kind == WorkflowKind::GroupChat)
             .collect();
+        chats.sort_by_key(|chat| &chat.name.place);
         // Two lone members whose chats are spelt almost alike are one mistake.
         let mut explained = HashSet::new();
         for chat in chats.iter().rev().filter(|chat| chat.members.len() < 2) {

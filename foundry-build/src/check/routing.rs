@@ -30,7 +30,14 @@ impl Checker<'_> {
             return;
         }
         let mut faults: Vec<_> = edges.iter().filter_map(|edge| misfit(edge, mode)).collect();
-        if faults.is_empty() {
+        if let (Routing::LlmChoice, None, Some(edge)) = (mode, &node.agent, edges.first()) {
+            let message = format!(
+                "`{}` routes by `llm_choice`, but has no model to ask",
+                node.ident.text
+            );
+            let help = "set another `routing` on this node, or let an agent make the choice";
+            faults = vec![(&edge.graph.place, message, help)];
+        } else if faults.is_empty() {
             faults = conflicts(&edges, mode);
         }
         for (place, message, help) in faults {

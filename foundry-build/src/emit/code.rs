@@ -4,7 +4,7 @@ use super::{Output, declarations, wrappers};
 use crate::analysis::{Analysis, Variant};
 use crate::cfg::Builds;
 use crate::model::{FunctionKind, Model, WorkflowKind};
-use proc_macro2::{Ident, Span, TokenStream};
+use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use std::collections::{BTreeSet, HashSet};
 
@@ -197,7 +197,7 @@ pub(super) fn path(segments: &[String]) -> TokenStream {
 }
 
 /// Raw where the name is a keyword in any edition.
-fn ident(name: &str) -> Ident {
+fn ident(name: &str) -> TokenStream {
     const KEYWORDS: &[&str] = &[
         "abstract", "as", "async", "await", "become", "box", "break", "const", "continue", "do",
         "dyn", "else", "enum", "extern", "false", "final", "fn", "for", "gen", "if", "impl", "in",
@@ -205,10 +205,13 @@ fn ident(name: &str) -> Ident {
         "return", "static", "struct", "trait", "true", "try", "type", "typeof", "unsafe",
         "unsized", "use", "virtual", "where", "while", "yield",
     ];
-    match KEYWORDS.binary_search(&name) {
-        Ok(_) => Ident::new_raw(name, Span::call_site()),
-        Err(_) => Ident::new(name, Span::call_site()),
-    }
+    let raw = if KEYWORDS.binary_search(&name).is_ok() {
+        "r#"
+    } else {
+        ""
+    };
+    // A name that is no token is a syntax error in the source, which rustc reports.
+    format!("{raw}{name}").parse().unwrap_or_default()
 }
 
 pub(super) fn option(value: Option<impl quote::ToTokens>) -> TokenStream {

@@ -21,10 +21,7 @@ pub(super) fn module(model: &Model) -> TokenStream {
             .and_then(|id| model.types[id].path.as_deref())
             .map(path);
         let instance = owner.as_ref().filter(|_| function.takes_self);
-        let make = format_ident!(
-            "{}_{index}",
-            function.ident.text.to_lowercase().trim_end_matches('_')
-        );
+        let make = format_ident!("wrap_{index}");
         let body = wrapper(function, &callee, instance);
         wrappers
             .push(quote!(fn #make(instances: &mut private::Instances) -> private::Made { #body }));

@@ -7,7 +7,7 @@ use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 use std::rc::Rc;
 
 /// Chains of imports and aliases are followed this far. Real ones are a few links long.
-const MAX_CHAIN: usize = 1024;
+const MAX_LINKS: usize = 1024;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Namespace {
@@ -168,9 +168,9 @@ impl<'t, 'a> Names<'t, 'a> {
                 (Resolved::Foreign(path), _) => {
                     return Resolved::Foreign([&path[..], &segments[index..]].concat());
                 }
-                (Resolved::Missing(_), _) => return Resolved::Missing(last()),
-                // An enum's variant or an associated item.
-                (Resolved::Item(_) | Resolved::Unknown(_), _) => return Resolved::Unknown(last()),
+                (Resolved::Missing(_), _) if index > 1 => return Resolved::Missing(last()),
+                // An associated item, or a crate whose library is not named after its package.
+                _ => return Resolved::Unknown(last()),
             };
         }
         current
@@ -273,8 +273,14 @@ impl<'t, 'a> Names<'t, 'a> {
 
     /// Whether `path` is in a crate that has no agents or tools to offer.
     pub(super) fn declares_nothing(&self, path: &[String]) -> bool {
-        path.first()
-            .is_some_and(|name| name == self.runtime || matches!(&**name, "std" | "core" | "alloc"))
+        let is_in = |root: &str| {
+            root.split("::")
+                .enumerate()
+                .all(|(index, name)| path.get(index).is_some_and(|own| own == name))
+        };
+        [self.runtime, "std", "core", "alloc"]
+            .into_iter()
+            .any(is_in)
     }
 
     fn named<'c>(&self, contents: &'c Contents, name: &str) -> Vec<(usize, &'c Rc<Item>)> {
@@ -347,7 +353,7 @@ impl<'t, 'a> Names<'t, 'a> {
         if let Some(known) = self.imports.get(&key) {
             return known.clone();
         }
-        if self.depth == MAX_CHAIN {
+        if self.depth == MAX_LINKS {
             return None;
         }
         self.imports.insert(key, None);
@@ -373,7 +379,7 @@ impl<'t, 'a> Names<'t, 'a> {
 
     /// Follows type aliases from `resolved` to the type that they name.
     pub(super) fn unalias(&mut self, mut resolved: Resolved) -> Resolved {
-        for _ in 0..MAX_CHAIN {
+        for _ in 0..MAX_LINKS {
             let Resolved::Item(Definition { module, item }) = &resolved else {
                 break;
             };

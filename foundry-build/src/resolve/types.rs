@@ -106,11 +106,10 @@ impl Resolver<'_, '_> {
         (marker, key): (Marker, u64),
         arguments: &mut Arguments<'_>,
     ) -> Option<()> {
-        let module = definition.module;
         match marker {
             Marker::Agent | Marker::Step => {
                 let (name, description) = (arguments.text("name"), arguments.text("description"));
-                let agent = (marker == Marker::Agent).then(|| self.agent(module, arguments));
+                let agent = (marker == Marker::Agent).then(|| self.agent(definition, arguments));
                 if agent.is_none() {
                     let run = Name {
                         text: "run".to_owned(),
@@ -129,7 +128,7 @@ impl Resolver<'_, '_> {
             }
             Marker::Handoff => {
                 let (target, when) = (arguments.target(), arguments.text("when"));
-                let target = self.type_reference(module, target?);
+                let target = self.type_reference(definition, target?);
                 self.marks(id).handoffs.push(Handoff {
                     target,
                     when: when.map(|when| when.text),
@@ -219,7 +218,7 @@ impl Resolver<'_, '_> {
                 let is_required = arguments.switch("required").is_none_or(|(value, _)| value);
                 let condition = arguments.method("condition", &definition.item.name);
                 let (when, target) = (arguments.text("when"), arguments.target());
-                let (graph, target) = (graph?, self.type_reference(definition.module, target?));
+                let (graph, target) = (graph?, self.type_reference(definition, target?));
                 if let Some(condition) = &condition {
                     self.check_method(definition, condition, Role::Condition);
                 }
@@ -242,7 +241,7 @@ impl Resolver<'_, '_> {
         &mut self.out.model.types[id].marks
     }
 
-    fn agent(&mut self, module: ModuleId, arguments: &mut Arguments<'_>) -> Agent {
+    fn agent(&mut self, definition: &Definition, arguments: &mut Arguments<'_>) -> Agent {
         let instructions = arguments
             .keyed("instructions")
             .map(|argument| match &argument.value {
@@ -272,12 +271,12 @@ impl Resolver<'_, '_> {
             types: types
                 .iter()
                 .flatten()
-                .map(|path| self.type_reference(module, path))
+                .map(|path| self.type_reference(definition, path))
                 .collect(),
             functions: functions
                 .iter()
                 .flatten()
-                .map(|path| self.function_reference(module, path))
+                .map(|path| self.function_reference(definition, path))
                 .collect(),
             groups: groups.unwrap_or_default(),
             external: external.unwrap_or_default(),
@@ -301,19 +300,26 @@ impl Resolver<'_, '_> {
         }
     }
 
-    fn type_reference(&mut self, module: ModuleId, path: &ItemPath) -> Reference<TypeId> {
-        let resolved = self.names.type_at(module, path);
+    fn type_reference(&mut self, scope: &Definition, path: &ItemPath) -> Reference<TypeId> {
+        let module = scope.module;
+        let resolved = match path.as_word() {
+            Some("Self") => Resolved::Item(scope.clone()),
+            _ => self.names.type_at(module, path),
+        };
         let target = self.referent(&resolved, |this, found| {
             this.type_ids.get(&found.key()).copied()
         });
         self.reference(module, path, target)
     }
 
-    fn function_reference(&mut self, module: ModuleId, path: &ItemPath) -> Reference<FunctionId> {
-        let owner = &path.segments[..path.segments.len() - 1];
-        let owner = self
-            .names
-            .segments(module, path.is_absolute, owner, Namespace::Type);
+    fn function_reference(&mut self, scope: &Definition, path: &ItemPath) -> Reference<FunctionId> {
+        let module = scope.module;
+        let owner = match &path.segments[..path.segments.len() - 1] {
+            [own] if own == "Self" => Resolved::Item(scope.clone()),
+            owner => self
+                .names
+                .segments(module, path.is_absolute, owner, Namespace::Type),
+        };
         let target = match self.names.unalias(owner) {
             Resolved::Item(owner) => {
                 let method = self

@@ -1,13 +1,14 @@
 //! Splits a file into items, and hands the parts that matter to `syn`.
 
 use super::attributes;
+use super::header::{has_long_chain, shape, tail};
 use super::lexer::{Kind, Lexer, Token};
 use super::outline::{Attributes, Fault, Function, Impl, Item, ItemKind, ItemPath, Outline};
-use super::outline::{Receiver, TypeUse, Visibility};
+use super::outline::{TypeUse, Visibility};
 use super::position::{Lines, Position};
 use super::survey::{attribute_names, may_be_marker};
 use super::syntax;
-use crate::limits::MAX_HEADER_TOKENS;
+use crate::limits::MAX_CHAIN;
 use crate::marker::Marker;
 use std::ops::Range;
 use std::rc::Rc;
@@ -51,13 +52,6 @@ impl Head {
     }
 }
 
-/// The rest of an item: the offset where its header ends, and its braces.
-struct Tail {
-    header_end: usize,
-    body: Option<Range<usize>>,
-    has_hash: bool,
-}
-
 impl<'a> Splitter<'a> {
     fn scope(&mut self, mut lexer: Lexer<'a>) -> Outline {
         let mut outline = Outline::default();
@@ -80,25 +74,17 @@ impl<'a> Splitter<'a> {
         outline
     }
 
-    /// Parses a fragment. Its length is limited because `syn` recurses on chains such as `&&&&T`.
+    /// Parses a fragment, and gives the position at which it starts.
     fn parse<T>(
         &mut self,
         range: Range<usize>,
         parser: impl FnOnce(ParseStream<'_>) -> syn::Result<T>,
     ) -> Option<(T, Position)> {
         let origin = self.lines.position(range.start);
-        if range.len() > MAX_HEADER_TOKENS {
-            let mut lexer = Lexer::new(self.text, range.clone());
-            if std::iter::from_fn(|| lexer.next())
-                .nth(MAX_HEADER_TOKENS)
-                .is_some()
-            {
-                let cause = format!(
-                    "an import, a signature or an item's attributes run past {MAX_HEADER_TOKENS} tokens"
-                );
-                self.faults.push(Fault::Limit((origin, cause)));
-                return None;
-            }
+        if range.len() > MAX_CHAIN && has_long_chain(Lexer::new(self.text, range.clone())) {
+            let cause = format!("a path, a type or an expression runs past {MAX_CHAIN} tokens");
+            self.faults.push(Fault::Limit((origin, cause)));
+            return None;
         }
         let parsed = parser.parse_str(&self.text[range]);
         let parsed =
@@ -187,6 +173,11 @@ impl<'a> Splitter<'a> {
         lexer.at = keyword.start;
         let tail = tail(lexer, ends_at_brace);
         let header = head.start..tail.header_end;
+        if name.kind != Kind::Word && matches!(keyword.text, "mod" | "struct" | "fn") {
+            self.faults
+                .push(Fault::Syntax(self.lines.position(name.start)));
+            return Some(());
+        }
         let is_generic = after_name.peek().is_some_and(|next| next.is(b'<'));
 
         // Fragments are parsed before the name is placed, since positions are found going forward.
@@ -316,95 +307,5 @@ impl<'a> Splitter<'a> {
                 kind: ItemKind::Buried(marker.to_owned()),
             }));
         }
-    }
-}
-
-/// Counts `<` and `>`, without taking the `>` of `->` for one.
-#[derive(Default)]
-struct Angles {
-    depth: usize,
-    after_minus: bool,
-}
-
-impl Angles {
-    fn see(&mut self, token: &Token<'_>) {
-        match token.kind {
-            Kind::Punct(b'<') => self.depth += 1,
-            Kind::Punct(b'>') if !self.after_minus && self.depth > 0 => self.depth -= 1,
-            _ => {}
-        }
-        self.after_minus = token.is(b'-');
-    }
-}
-
-/// Runs to the end of the item that the lexer is in.
-fn tail(lexer: &mut Lexer<'_>, ends_at_brace: bool) -> Tail {
-    let mut angles = Angles::default();
-    let mut has_hash = false;
-    while let Some(token) = lexer.next() {
-        angles.see(&token);
-        match token.kind {
-            Kind::Punct(b';') => {
-                return Tail {
-                    header_end: token.start,
-                    body: None,
-                    has_hash,
-                };
-            }
-            Kind::Open(bracket) => {
-                let group = lexer.skip_group();
-                has_hash |= group.has_hash && bracket == b'{';
-                // Braces between angle brackets are a const argument.
-                if bracket == b'{' && ends_at_brace && angles.depth == 0 {
-                    return Tail {
-                        header_end: token.start,
-                        body: Some(group.inside),
-                        has_hash,
-                    };
-                }
-            }
-            _ => {}
-        }
-    }
-    Tail {
-        header_end: lexer.at,
-        body: None,
-        has_hash,
-    }
-}
-
-/// The receiver and the number of other parameters, for a lexer that stands after a function's name.
-fn shape(mut lexer: Lexer<'_>) -> (Receiver, usize) {
-    let mut angles = Angles::default();
-    while let Some(token) = lexer.next() {
-        angles.see(&token);
-        match token.kind {
-            Kind::Open(b'(') if angles.depth == 0 => break,
-            Kind::Punct(b';') if angles.depth == 0 => return (Receiver::None, 0),
-            _ => {}
-        }
-    }
-    let (mut count, mut is_between) = (0, true);
-    let mut first = Vec::new();
-    while let Some(token) = lexer.next() {
-        angles.see(&token);
-        match token.kind {
-            Kind::Close => break,
-            Kind::Punct(b',') if angles.depth == 0 => is_between = true,
-            Kind::Doc | Kind::Lifetime | Kind::Punct(b'#') => {}
-            Kind::Open(_) => drop(lexer.skip_group()),
-            _ => {
-                count += usize::from(std::mem::take(&mut is_between));
-                if count == 1 {
-                    first.push(token.text);
-                }
-            }
-        }
-    }
-    match first[..] {
-        ["&", "self"] | ["self", ":", "&", "Self"] => (Receiver::Shared, count - 1),
-        ["self", ":", ":", ..] => (Receiver::None, count),
-        ["self", ..] | ["mut", "self", ..] | ["&", "mut", "self"] => (Receiver::Other, count - 1),
-        _ => (Receiver::None, count),
     }
 }

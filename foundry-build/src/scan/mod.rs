@@ -3,6 +3,7 @@
 mod attributes;
 pub(crate) mod codec;
 pub(crate) mod files;
+mod header;
 mod items;
 mod lexer;
 pub(crate) mod outline;

@@ -1,5 +1,6 @@
 //! The diagnostics that only rustc can make, as traits whose error messages carry the code.
 
+use std::convert::Infallible;
 use std::fmt::Display;
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -105,23 +106,36 @@ pub fn guard<Output, Form>(
     method.guard(edge)
 }
 
+/// Nothing implements it. With a single impl to try, rustc reports a mismatch of function types in
+/// its own words; with a second, bounded by this, it uses the trait's message.
+pub trait Decoy {
+    fn never(self) -> Infallible;
+}
+
 #[diagnostic::on_unimplemented(
     message = "FDRYMAF029: the reducer method has the wrong signature",
     label = "this is `{Self}`",
     note = "write it as `fn(&[String]) -> String`"
 )]
-pub trait ReducerMethod {
+pub trait ReducerMethod<Form> {
     fn into_reducer(self, name: &str) -> Reducer;
 }
 
 #[diagnostic::do_not_recommend]
-impl<F: Fn(&[String]) -> String + Send + Sync + 'static> ReducerMethod for F {
+impl<F: Fn(&[String]) -> String + Send + Sync + 'static> ReducerMethod<()> for F {
     fn into_reducer(self, name: &str) -> Reducer {
         Reducer::new(name, self)
     }
 }
 
-pub fn reducer(name: &str, method: impl ReducerMethod) -> Reducer {
+#[diagnostic::do_not_recommend]
+impl<F: Decoy> ReducerMethod<Infallible> for F {
+    fn into_reducer(self, _: &str) -> Reducer {
+        match self.never() {}
+    }
+}
+
+pub fn reducer<Form>(name: &str, method: impl ReducerMethod<Form>) -> Reducer {
     method.into_reducer(name)
 }
 
@@ -130,21 +144,28 @@ pub fn reducer(name: &str, method: impl ReducerMethod) -> Reducer {
     label = "its `run` is `{Self}`",
     note = "write it as `fn run(&self, inputs: &Inputs) -> T`, `async` if need be"
 )]
-pub trait StepMethod<'a, Step, Returned> {
+pub trait StepMethod<'a, Step, Returned, Form> {
     fn run(self, step: &'a Step, inputs: &'a Inputs) -> Returned;
 }
 
 #[diagnostic::do_not_recommend]
 impl<'a, Step: 'a, Returned, F: FnOnce(&'a Step, &'a Inputs) -> Returned>
-    StepMethod<'a, Step, Returned> for F
+    StepMethod<'a, Step, Returned, ()> for F
 {
     fn run(self, step: &'a Step, inputs: &'a Inputs) -> Returned {
         self(step, inputs)
     }
 }
 
-pub fn call_step<'a, Step, Returned>(
-    method: impl StepMethod<'a, Step, Returned>,
+#[diagnostic::do_not_recommend]
+impl<'a, Step, Returned, F: Decoy> StepMethod<'a, Step, Returned, Infallible> for F {
+    fn run(self, _: &'a Step, _: &'a Inputs) -> Returned {
+        match self.never() {}
+    }
+}
+
+pub fn call_step<'a, Step, Returned, Form>(
+    method: impl StepMethod<'a, Step, Returned, Form>,
     step: &'a Step,
     inputs: &'a Inputs,
 ) -> Returned {

@@ -1,0 +1,13 @@
+//! The generator against the trees in `fixtures/`, in process and under real Cargo.
+
+mod cache;
+mod cargo;
+mod cases;
+mod dep_info;
+mod diagnostics;
+mod edit_loop;
+mod golden;
+mod manual;
+mod package;
+mod scan;
+mod settings;
