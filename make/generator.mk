@@ -5,7 +5,7 @@ LIVE += test-live-mermaid
 MERMAID_VERSION := 13.0.0
 MERMAID := $(TOOLS)/mermaid-$(MERMAID_VERSION)
 GRAPH_PAGES := $(CURDIR)/target/graph-pages
-GENERATOR_TESTS := cargo test --locked -p foundry-build --test it --
+GENERATOR_TESTS = $(CARGO_TEST) --test generator --
 
 bench-generator:
 	python3 benches/generator/run.py

@@ -1,7 +1,6 @@
 //! The most model calls that one run can make under the runtime's default limits.
 
-use crate::model::{Model, Routing, Type, TypeId, Workflow, WorkflowKind};
-use std::collections::HashMap;
+use crate::model::{Model, Routing, Type, Workflow, WorkflowKind};
 
 pub(super) const ROUNDS: usize = 40;
 pub(super) const TRANSFERS: usize = 16;
@@ -16,46 +15,48 @@ fn turn(ty: &Type) -> usize {
         .map_or(0, |agent| ROUNDS + usize::from(agent.output.is_some()))
 }
 
-pub(super) fn max_model_calls(model: &Model, workflow: &Workflow) -> usize {
-    let members = workflow.members.iter().map(|id| &model.types[*id]);
-    match workflow.kind {
-        WorkflowKind::Handoff => {
-            handoffs(model, workflow.members[0], TRANSFERS, &mut HashMap::new())
-        }
-        WorkflowKind::GroupChat => members.cycle().take(CHAT_TURNS).map(turn).sum(),
-        WorkflowKind::Sequence => members.map(turn).sum(),
-        WorkflowKind::Graph => members
-            .map(|node| {
-                let chooses = workflow.routing(model, node) == Routing::LlmChoice
-                    && node.edges_in(&workflow.name.text).next().is_some();
-                turn(node) + if chooses { CHOICE_CALLS } else { 0 }
-            })
-            .sum(),
-    }
+pub(super) struct Budget<'m> {
+    model: &'m Model,
+    /// The costliest handoff from each type. Workflows overlap, so all are worked out at once.
+    handoffs: Vec<usize>,
 }
 
-/// The costliest way on from `agent`, with `left` transfers to go.
-fn handoffs(
-    model: &Model,
-    agent: TypeId,
-    left: usize,
-    known: &mut HashMap<(TypeId, usize), usize>,
-) -> usize {
-    if let Some(calls) = known.get(&(agent, left)) {
-        return *calls;
+impl<'m> Budget<'m> {
+    pub(super) fn new(model: &'m Model) -> Self {
+        let mut handoffs: Vec<_> = model.types.iter().map(turn).collect();
+        for transfers in 1..=TRANSFERS {
+            let with_one_more = model.types.iter().map(|ty| {
+                let onward =
+                    ty.marks
+                        .handoffs
+                        .iter()
+                        .map(|handoff| match handoff.target.declared() {
+                            Some(target) => handoffs[target],
+                            // Another crate's agent could use every transfer that is left.
+                            None => transfers * (ROUNDS + 1),
+                        });
+                turn(ty) + onward.max().unwrap_or(0)
+            });
+            handoffs = with_one_more.collect();
+        }
+        Self { model, handoffs }
     }
-    let ty = &model.types[agent];
-    let onward = ty
-        .marks
-        .handoffs
-        .iter()
-        .filter(|_| left > 0)
-        .map(|handoff| match handoff.target.declared() {
-            Some(target) => handoffs(model, target, left - 1, known),
-            // Another crate's agent could use every transfer that is left.
-            None => left * (ROUNDS + 1),
-        });
-    let calls = turn(ty) + onward.max().unwrap_or(0);
-    known.insert((agent, left), calls);
-    calls
+
+    pub(super) fn max_model_calls(&self, workflow: &Workflow) -> usize {
+        let members = workflow.members.iter().map(|id| &self.model.types[*id]);
+        let choice = |node: &Type| {
+            let chooses = workflow.routing(self.model, node) == Routing::LlmChoice;
+            if chooses && node.edges_in(&workflow.name.text).next().is_some() {
+                CHOICE_CALLS
+            } else {
+                0
+            }
+        };
+        match workflow.kind {
+            WorkflowKind::Handoff => self.handoffs[workflow.members[0]],
+            WorkflowKind::GroupChat => members.cycle().take(CHAT_TURNS).map(turn).sum(),
+            WorkflowKind::Sequence => members.map(turn).sum(),
+            WorkflowKind::Graph => members.map(|node| turn(node) + choice(node)).sum(),
+        }
+    }
 }

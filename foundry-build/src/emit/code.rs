@@ -46,7 +46,9 @@ pub(crate) fn failure(variant: &Variant) -> Option<String> {
     let errors: Vec<_> = variant.errors().map(|error| format!("\n{error}")).collect();
     match (&variant.broken, errors.len()) {
         (Some(place), 0) => Some(format!(
-            "no registry was generated, because the source at {place} is incomplete"
+            "no registry was generated, because the scan cannot follow the source at {place}\n\
+             help: fix rustc's other errors first; if there are none, pass each cfg that build.rs \
+             sets to `Config::cfg`"
         )),
         (None, 0) => None,
         (_, 1) => Some(format!(

@@ -1,6 +1,7 @@
 //! `topology.json` and `diagnostics.json`. `docs/declarations.md` describes both.
 
-use super::{Output, budget, page};
+use super::budget::Budget;
+use super::{Output, page};
 use crate::model::{Agent, Function, FunctionKind, Keyword as _, Model, Reference, Type, TypeId};
 use crate::model::{Workflow, WorkflowKind};
 use crate::report::Diagnostic;
@@ -38,14 +39,15 @@ pub(crate) fn diagnostics(diagnostics: &[Diagnostic]) -> String {
 pub(crate) fn topology(output: &Output<'_>) -> String {
     let targets = output.analyses.iter().map(|analysis| {
         let model = &analysis.variants[0].model;
-        let steps = model.types.iter().filter(|ty| ty.is_step);
+        let budget = Budget::new(model);
+let steps = model.types.iter().filter(|ty| ty.is_step);
         object! {
             "kind": analysis.target.kind.name(),
             "name": &*analysis.target.name,
             "functions": array(model.functions.iter().map(function)),
             "agents": array(model.agents().map(|(_, ty, settings)| agent(model, ty, settings))),
             "steps": array(steps.map(|ty| object! { "name": &*ty.name.text, "file": &*ty.ident.place.file })),
-            "workflows": array(model.workflows.iter().map(|declared| workflow(model, declared))),
+            "workflows": array(model.workflows.iter().map(|declared| workflow(model, declared, &budget))),
         }
     });
     let topology = object! { "format_version": FORMAT_VERSION, "package": output.package, "targets": array(targets) };
@@ -83,6 +85,9 @@ fn agent(model: &Model, ty: &Type, agent: &Agent) -> Value {
         ),
         None => Value::Null,
     };
+    let handoffs = ty.marks.handoffs.iter().map(|handoff| {
+        object! { "to": published_name(model, &handoff.target), "when": handoff.when.as_deref() }
+    });
     let foreign = agent.scope.iter().flat_map(|scope| {
         let types = scope
             .types
@@ -101,6 +106,7 @@ fn agent(model: &Model, ty: &Type, agent: &Agent) -> Value {
         "name": &*ty.name.text,
         "description": &*ty.description,
         "file": &*ty.ident.place.file,
+        "handoffs": array(handoffs),
         "tools": tools,
         "tools_from_other_crates": array(foreign),
         "external_tools": array(agent.scope.iter().flat_map(|scope| &scope.external).map(|set| &*set.text)),
@@ -111,15 +117,25 @@ fn agent(model: &Model, ty: &Type, agent: &Agent) -> Value {
     }
 }
 
-fn workflow(model: &Model, workflow: &Workflow) -> Value {
-    let is_graph = workflow.kind == WorkflowKind::Graph;
+/// A handoff's edges stand with its agents, since workflows share them.
+fn workflow(model: &Model, workflow: &Workflow, budget: &Budget<'_>) -> Value {
     let members = || workflow.members.iter().map(|id| &model.types[*id]);
     let nodes = members().map(|ty| {
+        let edges = ty.edges_in(&workflow.name.text).map(|edge| {
+            object! {
+                "to": published_name(model, &edge.target),
+                "when": edge.when.as_ref().map(|when| &*when.text),
+                "condition": edge.condition.as_ref().map(|method| &*method.text),
+                "otherwise": edge.otherwise.is_some(),
+                "required": edge.is_required,
+            }
+        });
         object! {
             "name": &*ty.name.text,
             "kind": page::role(ty),
-            "join": is_graph.then(|| workflow.join(ty).word()),
-            "routing": is_graph.then(|| workflow.routing(model, ty).word()),
+            "join": workflow.join(ty).word(),
+            "routing": workflow.routing(model, ty).word(),
+            "edges": array(edges),
         }
     });
     let stops = workflow.stops(model).map(|(ty, stop)| {
@@ -129,38 +145,17 @@ fn workflow(model: &Model, workflow: &Workflow) -> Value {
         "kind": workflow.kind.word(),
         "name": &*workflow.name.text,
         "method": format!("create_{}_workflow", workflow.stem),
-        "members": array(nodes),
-        "edges": array(members().flat_map(|ty| edges(model, workflow, ty))),
+        "members": array(members().map(|ty| &*ty.name.text)),
+        "nodes": (workflow.kind == WorkflowKind::Graph).then(|| array(nodes)),
         "stop_conditions": array(stops),
-        "max_model_calls": budget::max_model_calls(model, workflow),
+        "max_model_calls": budget.max_model_calls(workflow),
     }
 }
 
-fn edges(model: &Model, workflow: &Workflow, source: &Type) -> Vec<Value> {
-    let from = &*source.name.text;
-    let name = |target: &Reference<TypeId>| {
-        target
-            .declared()
-            .map_or(&target.written, |id| &model.types[id].name)
-            .text
-            .clone()
-    };
-    match workflow.kind {
-        WorkflowKind::Handoff => (source.marks.handoffs.iter())
-            .map(|handoff| object! { "from": from, "to": name(&handoff.target), "when": handoff.when.as_deref() })
-            .collect(),
-        WorkflowKind::Graph => (source.edges_in(&workflow.name.text))
-            .map(|edge| {
-                object! {
-                    "from": from,
-                    "to": name(&edge.target),
-                    "when": edge.when.as_ref().map(|when| &*when.text),
-                    "condition": edge.condition.as_ref().map(|method| &*method.text),
-                    "otherwise": edge.otherwise.is_some(),
-                    "required": edge.is_required,
-                }
-            })
-            .collect(),
-        WorkflowKind::GroupChat | WorkflowKind::Sequence => Vec::new(),
-    }
+/// For a type in another crate, its path as written.
+fn published_name<'m>(model: &'m Model, target: &'m Reference<TypeId>) -> &'m str {
+    &target
+        .declared()
+        .map_or(&target.written, |id| &model.types[id].name)
+        .text
 }

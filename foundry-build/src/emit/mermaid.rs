@@ -66,10 +66,13 @@ pub(super) fn diagram(model: &Model, workflow: &Workflow) -> String {
 
 fn node_notes(model: &Model, graph: &Workflow, node: &Type, incoming: usize) -> Vec<&'static str> {
     let (join, routing) = (graph.join(node), graph.routing(model, node));
-    let has_edges = node.edges_in(&graph.name.text).next().is_some();
+    // With one edge, only these two modes do anything that the default does not.
+    let edges = node.edges_in(&graph.name.text).count();
+    let is_strict = matches!(routing, Routing::ExclusiveChoice | Routing::LlmChoice);
+    let routes = edges > 1 || edges == 1 && is_strict;
     let join = (incoming > 1 || join == Join::WaitAny).then(|| join.word());
     join.into_iter()
-        .chain((has_edges && routing != Routing::AllMatching).then(|| routing.word()))
+        .chain((routes && routing != Routing::AllMatching).then(|| routing.word()))
         .collect()
 }
 

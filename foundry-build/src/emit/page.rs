@@ -1,10 +1,13 @@
 //! `AgentTopologyGraph.md`: what a reviewer needs to see of a package's wiring.
 
-use super::budget::{self, CHAT_TURNS, ROUNDS, TRANSFERS};
+use super::budget::{Budget, CHAT_TURNS, ROUNDS, TRANSFERS};
 use super::{Output, mermaid};
 use crate::model::{Agent, Function, FunctionKind, Model, Type, Workflow, WorkflowKind};
 use crate::report::Diagnostic;
 use std::collections::BTreeMap;
+
+/// The most functions or agents that are repeated, when the page has them elsewhere.
+const MAX_LISTED: usize = 20;
 
 pub(crate) fn render(output: &Output<'_>, diagnostics: &[Diagnostic]) -> String {
     let mut page = Page {
@@ -112,10 +115,22 @@ impl Page {
         for (id, _, agent) in model.agents() {
             tools[id] = describe_tools(model, agent);
         }
-        model
-            .workflows
-            .iter()
-            .for_each(|workflow| self.workflow(model, workflow, &tools));
+        let (budget, drawn_in) = (Budget::new(model), large_handoffs(model));
+        for workflow in &model.workflows {
+            let larger = workflow.members.first().and_then(|entry| drawn_in[*entry]);
+            let larger = larger
+                .filter(|larger| is_large_handoff(workflow) && !std::ptr::eq(*larger, workflow));
+            self.workflow(model, workflow, &budget, larger);
+            let members = workflow
+                .members
+                .iter()
+                .filter(|_| larger.is_none())
+                .map(|id| {
+                    let ty = &model.types[*id];
+                    [code(&ty.name.text), role(ty).to_owned(), tools[*id].clone()]
+                });
+            self.table("", ["Member", "Kind", "Tools"], members);
+        }
         let agents = model.agents().map(|(id, ty, agent)| {
             [
                 code(&ty.name.text),
@@ -173,7 +188,13 @@ impl Page {
         );
     }
 
-    fn workflow(&mut self, model: &Model, workflow: &Workflow, tools: &[String]) {
+    fn workflow(
+        &mut self,
+        model: &Model,
+        workflow: &Workflow,
+        budget: &Budget<'_>,
+        larger: Option<&Workflow>,
+    ) {
         let (title, end) = match workflow.kind {
             WorkflowKind::Handoff => ("Handoff from", "a reply without a handoff".to_owned()),
             WorkflowKind::GroupChat => ("Group chat", format!("the last of {CHAT_TURNS} turns")),
@@ -181,10 +202,13 @@ impl Page {
             WorkflowKind::Graph => ("Graph", "the output of every leaf that runs".to_owned()),
         };
         self.heading(&format!("{title} {}", code(&workflow.name.text)));
-        self.paragraph(&format!(
-            "```mermaid\n{}```",
-            mermaid::diagram(model, workflow)
-        ));
+        self.paragraph(&match larger {
+            Some(larger) => format!(
+                "Its agents are drawn under the handoff from {}.",
+                code(&larger.name.text)
+            ),
+            None => format!("```mermaid\n{}```", mermaid::diagram(model, workflow)),
+        });
         let stops = workflow.stops(model).map(|(ty, stop)| {
             format!(
                 "; or on {}, declared by {}",
@@ -196,14 +220,33 @@ impl Page {
             "- Method: `create_{}_workflow()`\n- Stops on {end}{}\n- Most model calls in one run: {}",
             workflow.stem,
             stops.collect::<String>(),
-            budget::max_model_calls(model, workflow),
+            budget.max_model_calls(workflow),
         ));
-        let members = workflow.members.iter().map(|id| {
-            let ty = &model.types[*id];
-            [code(&ty.name.text), role(ty).to_owned(), tools[*id].clone()]
-        });
-        self.table("", ["Member", "Kind", "Tools"], members);
     }
+}
+
+fn is_large_handoff(workflow: &Workflow) -> bool {
+    workflow.kind == WorkflowKind::Handoff && workflow.members.len() > MAX_LISTED
+}
+
+/// For each type, the largest of the large handoffs that it is in. Every agent of a web starts a
+/// workflow, so drawing each in full would make the page grow with the square of the web's size.
+fn large_handoffs(model: &Model) -> Vec<Option<&Workflow>> {
+    let mut large: Vec<_> = model
+        .workflows
+        .iter()
+        .filter(|w| is_large_handoff(w))
+        .collect();
+    large.sort_by_key(|workflow| std::cmp::Reverse(workflow.members.len()));
+    let mut drawn_in = vec![None; model.types.len()];
+    for workflow in large {
+        if drawn_in[workflow.members[0]].is_none() {
+            for id in &workflow.members {
+                drawn_in[*id].get_or_insert(workflow);
+            }
+        }
+    }
+    drawn_in
 }
 
 pub(super) fn role(ty: &Type) -> &'static str {
@@ -217,7 +260,14 @@ pub(super) fn role(ty: &Type) -> &'static str {
 
 fn describe_tools(model: &Model, agent: &Agent) -> String {
     let Some(scope) = &agent.scope else {
-        return "every registered function".to_owned();
+        let names = model
+            .functions_of(FunctionKind::Agent)
+            .map(|function| code(&function.name.text));
+        let names: Vec<_> = names.take(MAX_LISTED + 1).collect();
+        return match names.len() {
+            1..=MAX_LISTED => format!("every registered function: {}", names.join(", ")),
+            _ => "every registered function".to_owned(),
+        };
     };
     let own = scope
         .tools

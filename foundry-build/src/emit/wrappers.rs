@@ -83,12 +83,9 @@ fn wrapper(
         let default = parameter.default.iter();
         slots.push(quote!(let #slot = private::Slot::new(#name, #description) #(.or(#default))*;));
         let (witness, value) = match parameter.passing {
-            Passing::Owned => (quote!(#slot.owned()), quote!(#slot.take(&mut json)?)),
-            Passing::Borrowed => (quote!(#slot.borrowed()), quote!(&*#slot.take(&mut json)?)),
-            Passing::OptionalBorrow => (
-                quote!(#slot.optional()),
-                quote!(#slot.take(&mut json)?.as_deref()),
-            ),
+            Passing::Owned => (quote!(#slot.owned()), quote!(#slot)),
+            Passing::Borrowed => (quote!(#slot.borrowed()), quote!(&#slot)),
+            Passing::OptionalBorrow => (quote!(#slot.optional()), quote!(#slot.as_deref())),
         };
         witnesses.push(witness);
         values.push(value);
@@ -96,17 +93,19 @@ fn wrapper(
     }
     let call = quote!(#callee(#(#values),*));
     let (adapter, call) = match (function.is_async, function.is_blocking) {
-        (true, false) => (
-            quote!(asynchronous),
-            quote!(Box::pin(async move { private::outcome!(#call.await) })),
-        ),
-        (true, true) => (
-            quote!(blocking),
-            quote!(private::outcome!(private::block_on(#call))),
-        ),
-        (false, true) => (quote!(blocking), quote!(private::outcome!(#call))),
-        (false, false) => (quote!(immediate), quote!(private::outcome!(#call))),
+        (true, false) => (quote!(asynchronous), quote!(#call.await)),
+        (true, true) => (quote!(blocking), quote!(private::block_on(#call))),
+        (false, true) => (quote!(blocking), call),
+        (false, false) => (quote!(immediate), call),
     };
+    let mut call = quote!({
+        #(let #names = #names.take(&mut json)?;)*
+        let returned = #call;
+        private::outcome!(returned)
+    });
+    if function.is_async && !function.is_blocking {
+        call = quote!(Box::pin(async move #call));
+    }
     let (name, description) = (&function.name.text, &function.description);
     let approval = function.requires_approval.then(|| quote!(.with_approval()));
     let infer =

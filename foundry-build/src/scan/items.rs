@@ -103,9 +103,8 @@ impl<'a> Splitter<'a> {
     }
 
     fn head(&mut self, lexer: &mut Lexer<'a>) -> Option<(Head, Token<'a>)> {
-        let first = lexer.at;
-        let mut matters = false;
         let mut token = lexer.next()?;
+        let (first, mut matters) = (token.start, false);
         while token.kind == Kind::Doc || token.is(b'#') {
             if token.is(b'#') {
                 matters |= attribute_names(lexer.clone()).first().is_some_and(|name| {

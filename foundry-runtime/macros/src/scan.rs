@@ -61,6 +61,11 @@ fn has_argument(wanted: &str) -> bool {
     std::env::args_os().any(|argument| argument == wanted)
 }
 
+fn has_pair(flag: &str, value: &str) -> bool {
+    let arguments: Vec<_> = std::env::args_os().collect();
+    arguments.windows(2).any(|pair| pair == [flag, value])
+}
+
 fn is_same_file(a: &Path, b: &Path) -> bool {
     a.canonicalize()
         .is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b))
@@ -87,11 +92,9 @@ impl Scan {
             .map(PathBuf::from)
             .filter(|_| is_compiler);
         let roots: Vec<_> = arguments.filter(|path| path.is_file()).collect();
-        let this_build = if has_argument("--test") {
-            "test"
-        } else {
-            "normal"
-        };
+        // A target without the test harness gets `--cfg test`.
+        let is_test = has_argument("--test") || has_pair("--cfg", "test");
+        let this_build = if is_test { "test" } else { "normal" };
         let restore = |field: &str| field.replace('\u{1f}', "\t").replace('\u{1e}', "\n");
 
         let mut scan = Self::default();

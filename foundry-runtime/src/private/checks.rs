@@ -109,7 +109,7 @@ pub fn guard<Output, Form>(
 /// Nothing implements it. With a single impl to try, rustc reports a mismatch of function types in
 /// its own words; with a second, bounded by this, it uses the trait's message.
 pub trait Decoy {
-    fn never(self) -> Infallible;
+    fn never<T>(self) -> T;
 }
 
 #[diagnostic::on_unimplemented(
@@ -131,7 +131,7 @@ impl<F: Fn(&[String]) -> String + Send + Sync + 'static> ReducerMethod<()> for F
 #[diagnostic::do_not_recommend]
 impl<F: Decoy> ReducerMethod<Infallible> for F {
     fn into_reducer(self, _: &str) -> Reducer {
-        match self.never() {}
+        self.never()
     }
 }
 
@@ -160,7 +160,7 @@ impl<'a, Step: 'a, Returned, F: FnOnce(&'a Step, &'a Inputs) -> Returned>
 #[diagnostic::do_not_recommend]
 impl<'a, Step, Returned, F: Decoy> StepMethod<'a, Step, Returned, Infallible> for F {
     fn run(self, _: &'a Step, _: &'a Inputs) -> Returned {
-        match self.never() {}
+        self.never()
     }
 }
 

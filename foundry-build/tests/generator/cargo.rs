@@ -112,7 +112,9 @@ impl Checked {
                 column: span["column_start"].as_u64()? as usize,
             })
         });
-        placed.collect()
+        placed
+            .filter(|message| !message.target.starts_with("foundry_"))
+            .collect()
     }
 
     #[track_caller]

@@ -62,3 +62,26 @@ fn write_every_graph_page() {
             .exists()
     );
 }
+
+#[test]
+fn a_long_chain_of_handoffs_is_drawn_once_and_capped_by_the_transfer_limit() {
+    let links = (1..=60).map(|n| {
+        format!(
+            "#[foundry_agent] #[agent_handoffs_to(A{})] struct A{n};\n",
+            n - 1
+        )
+    });
+    let source = links.collect::<String>() + "#[foundry_agent] struct A0;";
+    let package = Package::new(&[("src/lib.rs", &source)]);
+    package.report();
+    let page = package.output("AgentTopologyGraph.md");
+    assert_eq!(page.matches("```mermaid").count(), 19 + 1);
+    assert_eq!(
+        page.matches("drawn under the handoff from `A60`").count(),
+        40
+    );
+    let calls = page
+        .lines()
+        .filter_map(|line| line.strip_prefix("- Most model calls in one run: "));
+    assert!(calls.eq((1..=60).map(|transfers| ((transfers.min(16) + 1) * 40).to_string())));
+}

@@ -43,13 +43,22 @@ impl Case {
             expected: Vec::new(),
         };
         for (index, line) in body.trim_end().lines().enumerate() {
-            let (code, comment) = line.split_once(" //~ ").unwrap_or((line, ""));
-            case.source += &format!("{code}\n");
+            let (mut code, mut comment) = line.split_once(" //~ ").unwrap_or((line, ""));
+            let mut number = index + 1;
+            if let Some((earlier, rest)) = line
+                .strip_prefix("//~")
+                .and_then(|rest| rest.split_once(' '))
+            {
+                number = earlier.parse().unwrap();
+                (code, comment) = (body.lines().nth(number - 1).unwrap(), rest);
+            } else {
+                case.source += &format!("{code}\n");
+            }
             let (what, phrase) = comment.split_once(" | ").unwrap_or((comment, ""));
             if let Some((name, token)) = what.trim_start_matches("rustc ").split_once(' ') {
                 case.expected.push(Expected {
                     code: name.to_owned(),
-                    line: index + 1,
+                    line: number,
                     column: code[..code.find(token).unwrap()].chars().count() + 1,
                     phrase: phrase.to_owned(),
                     is_from_rustc: what.starts_with("rustc "),

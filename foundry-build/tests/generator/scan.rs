@@ -89,8 +89,10 @@ fn targets_follow_the_manifest_and_cargos_conventions() {
 
 #[test]
 fn items_are_split_correctly_around_odd_syntax() {
-    let source = r###"
-        const A: S = S { a: 1 < 2 }; #[foundry_agent] struct A1;
+    let source = r###"//! Inner docs,
+        #![cfg_attr(all(), allow(unused))] #![no_std]
+        /*! also between attributes. */
+        #[cfg(all())] const A: S = S { a: 1 < 2 }; #[foundry_agent] struct A1;
         fn b<const N: usize>() -> Wrap<{ N > 1 }> where fn() -> u8: Copy { '}'; b'{'; '\''; "\"}"; } #[foundry_agent] struct A2;
         static C: &[u8] = br#"}"{"#; #[foundry_agent] struct A3;
         impl<'a, F: Fn(&'a u8) -> u8> !Send for X<'a, F> {} #[foundry_agent] struct A4;
