@@ -5,7 +5,7 @@ LIVE += test-live-serve
 SERVE_PACKAGES := @ag-ui/client@1.0.5 @ag-ui/core@1.0.5 axe-core@4.14.1 playwright-core@1.66.1
 # Named for its content, so that a new pin gets a new folder.
 SERVE_NODE := $(TOOLS)/serve-node-$(firstword $(shell echo $(SERVE_PACKAGES) | cksum))
-SERVE_TESTS := NODE_PATH="$(SERVE_NODE)/node_modules" cargo test --locked -p foundry-serve --test it --
+SERVE_TESTS = NODE_PATH="$(SERVE_NODE)/node_modules" $(CARGO_TEST) --test serve --
 
 # CHROMIUM names a browser that is not on the PATH.
 serve-tools:
