@@ -126,7 +126,8 @@ pub enum ErrorKind {
     },
     /// Agents kept handing the conversation on.
     #[error(
-        "the turn needs more than {limit} transfers; raise `max_transfers` if that is intended"
+        "the agents gave no answer in {limit} transfers; if they go in circles, sharpen their \
+         `when` texts, and if not, raise `max_transfers`"
     )]
     TransferLimit {
         /// The workflow's limit.

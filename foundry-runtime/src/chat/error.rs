@@ -1,9 +1,12 @@
+use std::fmt;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 /// A model call that failed, or a client that could not be set up.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+///
+/// `Debug` prints the same sentence as `Display`, so that `main` can return it.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}")]
 #[non_exhaustive]
 pub struct ChatError {
@@ -61,5 +64,11 @@ impl ChatError {
     pub fn is_transient(&self) -> bool {
         use ChatErrorKind::{Connection, RateLimit, Server, Timeout};
         matches!(self.kind, RateLimit | Server | Connection | Timeout)
+    }
+}
+
+impl fmt::Debug for ChatError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
     }
 }
