@@ -298,7 +298,7 @@ impl Iteration<'_> {
             temperature: agent.temperature,
             max_output_tokens: agent.max_output_tokens,
             web_search: setup.web_search,
-            single_attempt: self.turn.scope().settings.single_attempt,
+            single_attempt: self.turn.scope().settings.is_external,
             ..ChatRequest::default()
         };
         let turn_input = turn_input.map(|index| index + setup.notices.len());

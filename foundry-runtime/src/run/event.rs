@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::topology::TopologyKind;
-use crate::{ApprovalRequest, ErrorKind, FinishReason, StageStatus, StopReason, Usage};
+use crate::{
+    ApprovalRequest, Error, ErrorKind, FinishReason, RunResult, StageStatus, StopReason, Usage,
+};
 
 /// Something that happened in a run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -171,4 +173,19 @@ pub enum EventKind {
         /// The details.
         data: Value,
     },
+}
+
+impl EventKind {
+    pub(super) fn ending(ended: &Result<RunResult, Error>) -> Self {
+        match ended {
+            Ok(result) => Self::WorkflowFinished {
+                text: result.text().to_owned(),
+                stop_reason: result.stop_reason().clone(),
+                usage: result.usage(),
+            },
+            Err(error) => Self::WorkflowFailed {
+                error: error.kind().clone(),
+            },
+        }
+    }
 }

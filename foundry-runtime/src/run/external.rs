@@ -4,14 +4,15 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::lifecycle::{self, Start, with_run};
 use super::scope::{Scope, Settings, check_claim};
 use super::task::{Assigner, Report};
-use super::{Event, Input, RunResult, Runner};
+use super::{Event, EventKind, Input, RunResult, Runner, Turn};
+use crate::session::record::Change;
 use crate::session::state::{RunState, RunStatus};
+use crate::session::task_state::TaskState;
 use crate::store::StoreError;
 use crate::topology::{Outcome, Shape, Task};
 use crate::{CancellationToken, Error, ErrorKind, Session};
@@ -21,38 +22,98 @@ use crate::{CancellationToken, Error, ErrorKind, Session};
 /// The engine opens the run, feeds a [`Machine`](crate::topology::Machine) the outcomes in each
 /// [`Progress`], runs the tasks that it commands, and closes the run. Every method can be called
 /// again after a crash.
+#[derive(Clone)]
 pub struct ExternalRun {
-    runner: Runner,
     session: Session,
     claim: String,
     settings: Settings,
+    max_attempts: u32,
     events: Option<UnboundedSender<Event>>,
 }
 
 /// How far an [`ExternalRun`] has come. It holds no text of the conversation.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Progress {
+    /// The topology, as it was when the run started.
+    pub shape: Arc<Shape>,
     /// The node that the run started at.
     pub entry: usize,
     /// Every outcome so far, in the log's order, which is the order to apply them in.
     pub outcomes: Vec<Outcome>,
-    /// The ids of the tasks that wait for an answer. Run one again once it has any.
-    pub paused: Vec<usize>,
+    /// The tasks that have started and not ended.
+    pub running: Vec<Task>,
+    /// Those of them that wait for an answer. Run one again once it has any.
+    pub paused: Vec<Task>,
+    /// The run's end, or its interruption, is recorded.
+    pub is_closed: bool,
+}
+
+impl Progress {
+    fn of(run: &RunState) -> Self {
+        let is_closed = run.status != RunStatus::Open;
+        let mut running = run.machine().running();
+        running.retain(|_| !is_closed);
+        let mut paused = running.clone();
+        paused.retain(|task| run.tasks.get(&task.id).is_some_and(is_unanswered));
+        Self {
+            shape: Arc::clone(&run.shape),
+            entry: run.entry,
+            outcomes: run.outcomes.clone(),
+            running,
+            paused,
+            is_closed,
+        }
+    }
+
+    /// Whether nothing can go on until the host answers.
+    pub fn is_paused(&self) -> bool {
+        !self.paused.is_empty() && self.paused.len() == self.running.len()
+    }
+}
+
+fn is_unanswered(task: &TaskState) -> bool {
+    let mut awaited = task.approvals.iter().filter(|approval| {
+        let id = approval.request.id();
+        task.awaited.iter().any(|awaited| awaited == id)
+    });
+    awaited.clone().next().is_some() && awaited.all(|approval| approval.answer.is_none())
 }
 
 impl ExternalRun {
-    /// The run of `runner` in `session` that the engine knows as `claim`. Once another run takes the
-    /// session, every write under this claim is a conflict.
-    pub fn new(runner: impl Into<Runner>, session: &Session, claim: impl Into<String>) -> Self {
-        let (runner, session, claim) = (runner.into(), session.clone(), claim.into());
+    /// The run in `session` that the engine knows as `claim`. Once another run takes the session,
+    /// nothing more is written under this claim.
+    pub fn new(session: &Session, claim: impl Into<String>) -> Self {
         Self {
-            runner,
-            session,
-            claim,
-            settings: Settings::default(),
+            session: session.clone(),
+            claim: claim.into(),
+            settings: Settings {
+                is_external: true,
+                ..Settings::default()
+            },
+            max_attempts: 1,
             events: None,
         }
+    }
+
+    /// The session's latest run, whichever driver opened it.
+    ///
+    /// # Errors
+    /// If the session cannot be read.
+    pub async fn latest(session: &Session) -> Result<Option<Self>, Error> {
+        session.journal().refresh().await?;
+        let claim = with_run(session, |run| run.claim.clone()).ok();
+        Ok(claim.map(|claim| Self::new(session, claim)))
+    }
+
+    /// What the engine knows the run as.
+    pub fn claim(&self) -> &str {
+        &self.claim
+    }
+
+    /// The session that the run is in.
+    pub fn session(&self) -> &Session {
+        &self.session
     }
 
     /// As [`Run::value`](super::Run::value).
@@ -69,6 +130,13 @@ impl ExternalRun {
         self
     }
 
+    /// How often a model call may fail transiently before that fails its task. The default is 1.
+    #[must_use]
+    pub fn max_attempts(mut self, attempts: u32) -> Self {
+        self.max_attempts = attempts;
+        self
+    }
+
     /// Stops a task, without an outcome, when `token` is cancelled.
     #[must_use]
     pub fn cancellation(mut self, token: CancellationToken) -> Self {
@@ -76,123 +144,163 @@ impl ExternalRun {
         self
     }
 
-    /// Sends tasks' events to `events`.
+    /// Sends the events of [`open`](Self::open) and of tasks to `events`.
     #[must_use]
     pub fn events(mut self, events: UnboundedSender<Event>) -> Self {
         self.events = Some(events);
         self
     }
 
-    /// Starts a run on `input`, or with none resumes the session's. Returns the shape to drive.
+    /// Starts a run on `input`, or with none resumes the session's.
     ///
     /// # Errors
-    /// As the start of a local run.
-    pub async fn open(&self, input: Option<Input>) -> Result<(Arc<Shape>, Progress), Error> {
+    /// As the start of a local run, and [`ErrorKind::NothingToResume`] if the run had finished.
+    pub async fn open(&self, runner: &Runner, input: Option<Input>) -> Result<Progress, Error> {
         let lock = self.session.lock().await?;
         let opened = async {
-            self.session.journal().refresh().await?;
-            if with_run(&self.session, |run| run.claim == self.claim).unwrap_or(false) {
+            if self.progress().await?.is_some() {
                 return Ok(());
             }
             let start = input.map_or(Start::Resume(Vec::new()), Start::New);
-            lifecycle::open(&self.runner.0, &self.session, start, &self.claim).await
+            lifecycle::open(&runner.0, &self.session, start, &self.claim).await
         };
         let opened = opened.await;
         lock.release().await;
         opened?;
-        with_run(&self.session, |run| (Arc::clone(&run.shape), progress(run)))
+        let progress = self.read(Progress::of).ok_or(ErrorKind::NothingToResume)?;
+        if let Some(events) = &self.events {
+            let topology = progress.shape.kind;
+            let kind = EventKind::WorkflowStarted { topology };
+            let _ = events.send(run_event(&progress.shape, kind));
+        }
+        Ok(progress)
     }
 
-    /// Runs a task, or the rest of it, unless it has ended or is no longer needed. Clients do not
-    /// retry: with `may_retry` a transient failure is returned, and without it is the outcome.
+    /// How far the run has come, unless another has taken the session.
     ///
     /// # Errors
-    /// A [transient](ErrorKind::is_transient) one is worth another call. Pass any other to
-    /// [`close`](Self::close).
-    pub async fn run_task(&self, task: Task, may_retry: bool) -> Result<Progress, Error> {
-        let lock = self
-            .session
-            .child(&format!("task-{}", task.id))?
-            .lock()
-            .await?;
-        let ran = self.run_locked(task, may_retry).await;
-        lock.release().await;
-        ran?;
-        with_run(&self.session, progress)
+    /// If the session cannot be read.
+    pub async fn progress(&self) -> Result<Option<Progress>, Error> {
+        self.session.journal().refresh().await?;
+        Ok(self.read(Progress::of))
     }
 
-    async fn run_locked(&self, task: Task, may_retry: bool) -> Result<(), Error> {
-        self.session.journal().refresh().await?;
-        check_claim(&self.session.journal().state(), &self.claim)?;
-        let (machine, shape) = with_run(&self.session, |run| (run.machine(), run.shape.clone()))?;
-        let running = machine.running();
-        if !running.contains(&task) {
+    /// Runs a task, or the rest of it, unless it has ended or is no longer needed.
+    ///
+    /// Chat clients do not retry: the engine does, by calling again with the same `failures`, which
+    /// starts at 0 and counts the failed attempts at the task's current model call.
+    ///
+    /// # Errors
+    /// A [transient](ErrorKind::is_transient) one is worth another call, and so is a cancellation
+    /// that the engine asked for. Pass any other to [`close`](Self::close).
+    pub async fn run_task(
+        &self,
+        runner: &Runner,
+        task: Task,
+        failures: &mut u32,
+    ) -> Result<(), Error> {
+        if !self.needs(task).await? {
             return Ok(());
         }
-        with_run(&self.session, |run| {
-            lifecycle::check_shape(&self.runner.0, run, &machine)
-        })??;
-        let settings = Settings {
-            single_attempt: true,
-            ..self.settings.clone()
-        };
-        let scope = Scope::new(
-            self.session.clone(),
-            self.claim.clone(),
-            settings,
-            self.events.clone(),
-        );
-        scope.active_tasks.store(running.len(), Ordering::Relaxed);
-        let scope = Arc::new(scope);
-        let assigner = Assigner::new(&self.runner.0, &shape, &scope);
-        match assigner.assign(&machine, task)?.run(may_retry).await? {
-            Report::Cancelled => Err(ErrorKind::Cancelled.into()),
+        match self.attempt(runner, task, failures).await {
+            Err(error) if self.needs(task).await.unwrap_or(true) => Err(error),
             _ => Ok(()),
         }
     }
 
-    /// Records the run's verdict, or the `interruption`, and returns what a local run would.
+    async fn needs(&self, task: Task) -> Result<bool, Error> {
+        let progress = self.progress().await?;
+        Ok(progress.is_some_and(|progress| progress.running.contains(&task)))
+    }
+
+    async fn attempt(&self, runner: &Runner, task: Task, failures: &mut u32) -> Result<(), Error> {
+        let session = &self.session;
+        check_claim(&session.journal().state(), &self.claim)?;
+        let (machine, shape) = with_run(session, |run| (run.machine(), run.shape.clone()))?;
+        with_run(session, |run| {
+            lifecycle::check_shape(&runner.0, run, &machine)
+        })??;
+        let scope = Arc::new(Scope::new(
+            session.clone(),
+            self.claim.clone(),
+            self.settings.clone(),
+            self.events.clone(),
+        ));
+        let active = machine.running().len().min(runner.shape().max_concurrency);
+        scope.active_tasks.store(active, Ordering::Relaxed);
+        let writes = || session.journal().state().task(task.id).map(|t| t.writes);
+        let writes_before = writes();
+        let assigner = Assigner::new(&runner.0, &shape, &scope);
+        let report = assigner.assign(&machine, task)?.run(true).await;
+        if writes() != writes_before {
+            *failures = 0;
+        }
+        let error = match report {
+            Ok(Report::Cancelled) => return Err(ErrorKind::Cancelled.into()),
+            Ok(_) => return Ok(()),
+            Err(error) if matches!(error.kind(), ErrorKind::Chat(_)) => error,
+            Err(error) => return Err(error),
+        };
+        *failures = failures.saturating_add(1);
+        if *failures < self.max_attempts {
+            return Err(error);
+        }
+        let name = shape.nodes[task.node].name.clone();
+        let turn = Turn::new(Arc::clone(&scope), task, name, None, None);
+        turn.commit(Change::Failed(error.kind().clone())).await
+    }
+
+    /// Records the run's verdict, or the `interruption`, unless its end is recorded already.
+    /// Returns what a local run would.
     ///
     /// # Errors
-    /// The run's own, or the store's.
+    /// The run's own, or the store's. [`progress`](Self::progress) says whether it was recorded.
     pub async fn close(&self, interruption: Option<ErrorKind>) -> Result<RunResult, Error> {
-        let session = &self.session;
-        session.journal().refresh().await?;
-        let (machine, status) = with_run(session, |run| (run.machine(), run.status.clone()))?;
-        let result = || with_run(session, |run| RunResult::new(session, run, &machine));
-        match status {
-            RunStatus::Finished(_) => result(),
-            _ if !with_run(session, |run| run.claim == self.claim)? => {
-                Err(StoreError::Conflict.into())
+        self.session.journal().refresh().await?;
+        let open = self.read(|run| (run.status == RunStatus::Open).then(|| run.machine()));
+        let Some(machine) = open.flatten() else {
+            return self.result();
+        };
+        let interruption = interruption.map(Into::into);
+        lifecycle::close(&self.session, &self.claim, &machine, interruption, None).await
+    }
+
+    /// What a local run would return, as of the last call that read the session.
+    ///
+    /// # Errors
+    /// The run's own, or [`StoreError::Conflict`] if another run has taken the session.
+    pub fn result(&self) -> Result<RunResult, Error> {
+        let result = self.read(|run| {
+            let result = RunResult::new(&self.session, run, &run.machine());
+            match &run.status {
+                RunStatus::Interrupted(error) => {
+                    Err(Error::from(error.clone()).with_partial_result(result))
+                }
+                _ => Ok(result),
             }
-            RunStatus::Interrupted(error) => Err(Error::from(error).with_partial_result(result()?)),
-            RunStatus::Open => {
-                lifecycle::close(
-                    session,
-                    &self.claim,
-                    &machine,
-                    interruption.map(Into::into),
-                    None,
-                )
-                .await
-            }
-        }
+        });
+        result.unwrap_or_else(|| Err(StoreError::Conflict.into()))
+    }
+
+    /// The event that ends a stream on [`result`](Self::result), unless another run has taken the
+    /// session.
+    pub fn last_event(&self) -> Option<Event> {
+        let shape = self.read(|run| Arc::clone(&run.shape))?;
+        Some(run_event(&shape, EventKind::ending(&self.result())))
+    }
+
+    fn read<T>(&self, read: impl FnOnce(&RunState) -> T) -> Option<T> {
+        let state = self.session.journal().state();
+        let run = state.run.as_ref().filter(|run| run.claim == self.claim);
+        run.map(read)
     }
 }
 
-fn progress(run: &RunState) -> Progress {
-    let paused = run.tasks.iter().filter(|(_, task)| {
-        let mut awaited = task
-            .approvals
-            .iter()
-            .filter(|a| task.awaited.iter().any(|id| id == a.request.id()));
-        awaited.clone().next().is_some() && awaited.all(|approval| approval.answer.is_none())
-    });
-    let paused = paused.map(|(&id, _)| id).collect();
-    Progress {
-        entry: run.entry,
-        outcomes: run.outcomes.clone(),
-        paused,
+fn run_event(shape: &Shape, kind: EventKind) -> Event {
+    Event {
+        source: shape.name.clone(),
+        graph: None,
+        kind,
     }
 }
 

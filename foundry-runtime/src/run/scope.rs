@@ -11,6 +11,7 @@ use tokio::sync::{OwnedRwLockWriteGuard, RwLock};
 use crate::session::state::{RunStatus, State};
 use crate::store::StoreError;
 use crate::sync::Mutex;
+use crate::topology::TaskEnd;
 use crate::{CancellationToken, Error, ErrorKind, Event, Session, Usage};
 
 /// The host's typed values.
@@ -33,7 +34,8 @@ pub(crate) struct Settings {
     pub(crate) values: Values,
     pub(crate) cancellation: CancellationToken,
     pub(crate) budget: Option<u64>,
-    pub(crate) single_attempt: bool,
+    /// Another engine schedules and retries the tasks, perhaps in other processes.
+    pub(crate) is_external: bool,
     /// The run that this one is nested in.
     pub(crate) outer: Option<Arc<Scope>>,
 }
@@ -85,10 +87,22 @@ impl Scope {
         Arc::clone(&self.gate).write_owned().await
     }
 
+    /// A condition that fires in another process cannot shut the gate, and shows only in the log.
+    fn was_terminated(&self) -> bool {
+        let state = self.session.journal().state();
+        state.run.as_ref().is_some_and(|run| {
+            let mut ends = run.outcomes.iter().map(|outcome| &outcome.end);
+            ends.any(|end| *end == TaskEnd::Terminated) && run.machine().verdict().is_some()
+        })
+    }
+
     pub(crate) async fn admit_model_call(&self) -> Result<(), Error> {
         let (mut next, mut used) = (Some(self), 0_u64);
         while let Some(scope) = next {
             drop(scope.gate.read().await);
+            if scope.settings.is_external && scope.was_terminated() {
+                return Err(ErrorKind::Cancelled.into());
+            }
             used = used.saturating_add(scope.usage.lock().total_tokens());
             if let Some(limit) = scope.settings.budget.filter(|&limit| used >= limit) {
                 return Err(ErrorKind::Budget { limit, used }.into());

@@ -78,16 +78,7 @@ impl RunStream {
     }
 
     fn last_event(&self, ended: &Ended) -> Event {
-        let kind = match ended {
-            Ok(result) => EventKind::WorkflowFinished {
-                text: result.text().to_owned(),
-                stop_reason: result.stop_reason().clone(),
-                usage: result.usage(),
-            },
-            Err(error) => EventKind::WorkflowFailed {
-                error: error.kind().clone(),
-            },
-        };
+        let kind = EventKind::ending(ended);
         Event {
             source: self.name.clone(),
             graph: None,

@@ -216,7 +216,7 @@ impl Turn {
             .map_or(&[][..], |agent| &agent.definition().middleware);
         let start = stack.partition_point(|middleware| middleware.layer() < Layer::Budget);
         let end = stack.partition_point(|middleware| middleware.layer() <= Layer::Timeout);
-        call.request.single_attempt |= self.scope().settings.single_attempt;
+        call.request.single_attempt |= self.scope().settings.is_external;
         if call.request.agent.is_empty() {
             self.name().clone_into(&mut call.request.agent);
         }
@@ -249,6 +249,8 @@ impl Turn {
         Settings {
             cancellation: self.cancellation().clone(),
             budget: None,
+            // No engine retries a nested run, so its clients do.
+            is_external: false,
             outer: Some(Arc::clone(&self.0.scope)),
             ..self.0.scope.settings.clone()
         }
