@@ -247,7 +247,8 @@ impl ExternalRun {
         }
         let name = shape.nodes[task.node].name.clone();
         let turn = Turn::new(Arc::clone(&scope), task, name, None, None);
-        turn.commit(Change::Failed(error.kind().clone())).await
+        let error = error.kind().clone();
+        turn.commit(Change::Failed { error }).await
     }
 
     /// Records the run's verdict, or the `interruption`, unless its end is recorded already.

@@ -1,0 +1,12 @@
+//! Runs against a real Temporal server, PostgreSQL and worker processes: `make test-temporal`.
+
+mod approvals;
+mod cost;
+mod failures;
+mod fleet;
+mod history;
+mod lifecycle;
+mod limits;
+mod outage;
+mod topologies;
+mod workers;
