@@ -110,7 +110,8 @@ impl Documents {
             .invoke(json!({ "uri": uri }), context)
             .await
             .map_err(ask_for_text)?;
-        let text = converted.as_str().unwrap_or_default().trim();
+        let text = converted.as_str().unwrap_or_default();
+        let text = text.trim_start_matches('\u{feff}').trim();
         if text.is_empty() {
             return Err(ask_for_text(ToolError::new(
                 "The file holds no text. It may be a scan.",
