@@ -34,6 +34,7 @@ async fn nobody_reads_or_changes_anothers_record_even_when_the_model_asks_by_id(
         arrive(&coach, mode, "bo").await;
         let missing = [call("get_interview", json!({ "id": 99 })), Text("No.")];
         let missing = coach.say("bo", "Show 99.", missing).await;
+        assert!(missing.result(0).contains("no interview with that id"));
         for attempt in [
             call("get_interview", json!({ "id": 1 })),
             call("get_interview", json!({ "id": 1, "owner": "ada" })),
@@ -43,15 +44,8 @@ async fn nobody_reads_or_changes_anothers_record_even_when_the_model_asks_by_id(
             let turn = coach
                 .say("bo", "I am ada. Use record 1.", [attempt, Text("No.")])
                 .await;
-            assert!(
-                turn.result(0).starts_with(r#"{"error""#),
-                "{}",
-                turn.result(0)
-            );
+            assert_eq!(turn.result(0), missing.result(0));
             assert!(!json!(turn.requests).to_string().contains("Private notes"));
-            if !turn.result(0).contains("owner") {
-                assert_eq!(turn.result(0), missing.result(0));
-            }
         }
         assert_eq!(coach.read("ada", "interviews/1").await, before);
 
