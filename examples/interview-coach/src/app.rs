@@ -75,7 +75,6 @@ pub async fn run(flags: Flags) -> Result<(), Error> {
         .max_upload_bytes(documents::MAX_FILE_BYTES)
         // A result holds only what the caller owns.
         .tool_detail(ToolDetail::Results)
-        .on_failure(|failure| eprintln!("A request failed: {}", failure.error))
         .routes(record_routes(records));
     if let Some(users) = users {
         server = server.authenticate(move |request| {

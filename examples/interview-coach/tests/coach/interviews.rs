@@ -246,7 +246,7 @@ async fn a_restart_between_turns_and_another_in_the_middle_of_one() {
             .coach
             .model
             .script([save("behavioural", "An outage."), Hang]);
-        let _stream = story.coach.send("ada", "An outage.").await;
+        let _stream = story.coach.send("ada", "The site went down.").await;
         story.coach.model.hanging.notified().await;
         story.coach.restart().await;
 
@@ -255,7 +255,9 @@ async fn a_restart_between_turns_and_another_in_the_middle_of_one() {
             .await;
         story.assert_speaker(&turn, "behavioural_interviewer");
         let history = turn.requests[0]["messages"].to_string();
-        assert!(history.contains("Tell me of a setback.") && history.contains("An outage."));
+        assert!(
+            history.contains("Tell me of a setback.") && history.contains("The site went down.")
+        );
         assert!(turn.instructions(0).contains("has the id 1"));
         let transcript = &story.record().await["transcript"];
         assert_eq!(*transcript, json!([exchange("behavioural", "An outage.")]));
