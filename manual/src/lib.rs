@@ -14,6 +14,9 @@ mod pages {
     #[doc = include_str!("../../docs/middleware.md")]
     struct Middleware;
 
+    #[doc = include_str!("../../docs/providers.md")]
+    struct Providers;
+
     #[doc = include_str!("../../docs/serving.md")]
     struct Serving;
 

@@ -8,8 +8,8 @@ type Object = Map<String, Value>;
 
 /// The most references that are inlined in one schema. Types that share types multiply.
 const MAX_INLINED: usize = 1000;
-/// The longest chain of references that is inlined. A recursive type always exceeds it.
-const MAX_DEPTH: usize = 32;
+/// The deepest that a reference is inlined. A recursive type always exceeds it.
+const MAX_DEPTH: usize = 64;
 
 const DEFINITIONS: [&str; 2] = ["$defs", "definitions"];
 const STRING_FORMATS: [&str; 9] = [
@@ -131,7 +131,7 @@ fn inlined(root: &Value) -> Option<Value> {
             return Some(());
         };
         node.retain(|key, _| !DEFINITIONS.contains(&key.as_str()));
-        children(node).try_for_each(|child| expand(child, root, depth, budget))?;
+        children(node).try_for_each(|child| expand(child, root, depth + 1, budget))?;
         if let Some(reference) = node.remove("$ref") {
             *budget = budget.checked_sub(1).filter(|_| depth < MAX_DEPTH)?;
             let mut target = root
