@@ -78,7 +78,9 @@ fn connect(path: &Path, settings: &SqliteStoreBuilder) -> rusqlite::Result<Conne
 }
 
 fn version(connection: &Connection) -> rusqlite::Result<u32> {
-    if !connection.table_exists(None::<&str>, "foundry_migrations")? {
+    // A query, because the connection's own copy of the schema can lag behind another process.
+    let has_tables = "SELECT count(*) > 0 FROM sqlite_schema WHERE name = 'foundry_migrations'";
+    if !connection.query_one(has_tables, [], |row| row.get::<_, bool>(0))? {
         return Ok(0);
     }
     let latest = "SELECT coalesce(max(version), 0) FROM foundry_migrations";

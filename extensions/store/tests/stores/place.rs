@@ -15,6 +15,7 @@ macro_rules! on_both {
 
             #[tokio::test(flavor = "multi_thread")]
             async fn sqlite() {
+                crate::child::do_job_if_given_one().await;
                 let folder = tempfile::tempdir().unwrap();
                 super::$test(Place::Sqlite(folder.path().join("sessions.db"))).await;
             }
