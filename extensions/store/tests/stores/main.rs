@@ -10,3 +10,4 @@ mod processes;
 mod proxy;
 mod scenario;
 mod sqlite;
+mod version_1;

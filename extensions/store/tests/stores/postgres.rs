@@ -204,7 +204,9 @@ async fn a_role_that_may_not_create_tables_uses_them() {
     let url = format!("{url}?channel_binding=require&sslrootcert={ca}");
     let as_role = || PostgresStore::builder(&url).schema(&name);
     let administrator = administrator().await;
-    let create = format!("SET password_encryption = 'scram-sha-256'; CREATE ROLE {name} LOGIN PASSWORD 'made-up'");
+    let create = format!(
+        "SET password_encryption = 'scram-sha-256'; CREATE ROLE {name} LOGIN PASSWORD 'made-up'"
+    );
     administrator.batch_execute(&create).await.unwrap();
     assert!(matches!(
         as_role().connect().await,
