@@ -8,9 +8,9 @@ use crate::__private::{
     AgentDecl, ConditionDecl, NodeBody, NodeDecl, TopologyDecl, TypeKey, WorkflowDecl,
 };
 use crate::problem::Problems;
-use crate::topology::{NodeKind, Routing, TopologyKind};
+use crate::topology::TopologyKind;
 use crate::workflow::{Body, Plan};
-use crate::{Agent, AgentOptions, Node, Problem, TerminationCondition, Workflow};
+use crate::{Agent, Node, Problem, TerminationCondition, Workflow};
 
 /// Builds declared agents, each once, and the workflows that they are in.
 pub(super) struct Assembly<'a> {
@@ -94,7 +94,7 @@ impl<'a> Assembly<'a> {
             TopologyDecl::GroupChat { .. } => in_order(TopologyKind::GroupChat),
             TopologyDecl::Sequence { .. } => in_order(TopologyKind::Sequence),
             TopologyDecl::Handoff { .. } => self.handoff(&keys),
-            TopologyDecl::Graph { entry, nodes } => self.graph(name, entry, nodes, &members),
+            TopologyDecl::Graph { entry, nodes } => Self::graph(name, entry, nodes, &members),
         };
         Ok(Plan {
             conditions,
@@ -165,7 +165,6 @@ impl<'a> Assembly<'a> {
     }
 
     fn graph(
-        &self,
         name: &str,
         entry: &str,
         nodes: &[NodeDecl],
@@ -187,15 +186,6 @@ impl<'a> Assembly<'a> {
                 .iter()
                 .cloned()
                 .fold(builder, |builder, edge| builder.edge(edge));
-            if node.routing == Routing::LlmChoice
-                && body.kind() != NodeKind::Agent
-                && !node.edges.is_empty()
-            {
-                let router = self
-                    .bindings
-                    .agent(&AgentOptions::new(&name).no_tools(), None)?;
-                builder = builder.router(&name, &router);
-            }
             if name != entry {
                 builder = builder.node(Node(body));
             }

@@ -80,7 +80,7 @@ fn routing_fault(wiring: &NodeShape, node: &PlanNode) -> Option<&'static str> {
     } else if !by_model && edges().any(|(_, route)| !route.when.is_empty()) {
         Some("only `llm_choice` reads `when`")
     } else if by_model && count > 0 && node.agent().is_none() {
-        Some("`llm_choice` on a step or reducer needs a `router`")
+        Some("only an agent has a model for `llm_choice`")
     } else if wiring.routing == Routing::FirstMatching
         && edges()
             .position(always)

@@ -3,7 +3,7 @@ use std::collections::HashMap;
 use super::{Body, Edge, Node, Plan, Workflow, check};
 use crate::problem::Problems;
 use crate::topology::{EdgeShape, Join, Routing, TopologyKind};
-use crate::{Agent, Error, Problem};
+use crate::{Error, Problem};
 
 /// Builds a graph at run time. [`Workflow::graph`] starts one.
 #[derive(Clone, Debug)]
@@ -14,19 +14,17 @@ pub struct GraphBuilder {
     edges: Vec<Edge>,
     joins: Vec<(String, Join)>,
     routings: Vec<(String, Routing)>,
-    routers: Vec<(String, Agent)>,
 }
 
 impl GraphBuilder {
     pub(super) fn new(name: String, entry: Node) -> Self {
-        let (edges, joins, routings, routers) = Default::default();
+        let (edges, joins, routings) = Default::default();
         Self {
             name,
             nodes: vec![entry.0],
             edges,
             joins,
             routings,
-            routers,
         }
     }
 
@@ -51,12 +49,6 @@ impl GraphBuilder {
     /// Sets which edges `node` follows.
     pub fn routing(mut self, node: impl Into<String>, routing: Routing) -> Self {
         self.routings.push((node.into(), routing));
-        self
-    }
-
-    /// Lends the client of `agent` to a step or reducer that routes by [`Routing::LlmChoice`].
-    pub fn router(mut self, node: impl Into<String>, agent: &Agent) -> Self {
-        self.routers.push((node.into(), agent.clone()));
         self
     }
 
@@ -94,11 +86,6 @@ impl GraphBuilder {
             find(node)
                 .into_iter()
                 .for_each(|node| plan.node_mut(node).routing = routing);
-        }
-        for (node, agent) in self.routers {
-            find(node)
-                .into_iter()
-                .for_each(|node| plan.nodes[node].router = Some(agent.clone()));
         }
         for Edge {
             from,

@@ -28,16 +28,13 @@ pub(crate) struct PlanNode {
     pub(crate) routes: Vec<Route>,
     /// One for each edge, in a handoff.
     pub(crate) handoffs: Vec<Arc<ToolSpec>>,
-    /// Chooses the edge for a step or reducer that routes by `llm_choice`.
-    pub(crate) router: Option<Agent>,
 }
 
 impl PlanNode {
-    /// The agent whose client and middleware the node's model calls use.
     pub(crate) fn agent(&self) -> Option<&Agent> {
         match &self.body {
             Body::Agent(agent) => Some(agent),
-            _ => self.router.as_ref(),
+            _ => None,
         }
     }
 }
@@ -70,7 +67,6 @@ impl Plan {
             body,
             routes: Vec::new(),
             handoffs: Vec::new(),
-            router: None,
         };
         let nodes = members.into_iter().map(node).collect();
         Self {

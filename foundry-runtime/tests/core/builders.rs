@@ -166,7 +166,7 @@ fn routing_that_cannot_work_is_refused() {
             Routing::LlmChoice,
             a().when("x"),
             b().when("y"),
-            "needs a `router`",
+            "only an agent",
         ),
     ] {
         let graph = Workflow::graph("g", step("in", 0))
