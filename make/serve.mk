@@ -13,7 +13,7 @@ serve-tools:
 		npm install --prefix "$(SERVE_NODE)" --save-exact --ignore-scripts --no-audit --no-fund $(SERVE_PACKAGES) && \
 		touch "$(SERVE_NODE)/installed"; }
 	@test -n "$(CHROMIUM)" || command -v chromium || command -v chromium-browser || command -v google-chrome || \
-		{ test "$$(id -u)" = 0 && apt-get update -qq && apt-get install -y -qq chromium; } || \
+		{ test "$$(id -u)" = 0 && apt-get update -qq && apt-get install -y -qq --no-install-recommends chromium fonts-dejavu-core; } || \
 		{ echo "Install Chromium, or set CHROMIUM to its path."; exit 1; }
 
 test-live-serve: serve-tools

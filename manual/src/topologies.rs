@@ -9,7 +9,10 @@ pub struct Triage;
 #[foundry_agent(name = "billing", instructions = "Settle billing questions.")]
 pub struct Billing;
 
-#[foundry_agent(name = "author", instructions = "Write the change, and act on reviews.")]
+#[foundry_agent(
+    name = "author",
+    instructions = "Write the change, and act on reviews."
+)]
 #[agent_group_chat_member("review", order = 1)]
 pub struct Author;
 

@@ -12,6 +12,10 @@ use opentelemetry_sdk::trace::SdkTracerProvider;
 use telemetry::generated::{self, Workflows as _};
 
 fn main() -> Result<(), Box<dyn Error>> {
+    // The exporter's reqwest needs this in a build that also has `foundry-mcp`.
+    #[allow(deprecated, reason = "ring builds far faster than aws-lc")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+
     let resource = Resource::builder()
         .with_service_name("foundry-telemetry-example")
         .build();

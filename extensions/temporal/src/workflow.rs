@@ -81,6 +81,7 @@ struct Timer<'a> {
     fired: LocalBoxFuture<'a, ()>,
 }
 
+#[allow(clippy::large_enum_variant, reason = "one exists at a time")]
 enum Wake {
     Interrupted(Interruption),
     Reported(usize, Reported),
