@@ -105,7 +105,7 @@ impl Options {
 
     /// The builds in which all of `conditions` hold.
     pub(crate) fn all(&self, conditions: &[Cfg]) -> Builds {
-        if let [] = conditions {
+        if conditions.is_empty() {
             return Builds::BOTH;
         }
         conditions

@@ -51,7 +51,7 @@ pub use chat::{
     FinishReason, OutputSchema, ToolChoice, Usage, WebSearch,
 };
 pub use error::{Error, ErrorKind};
-pub use foundry::{Foundry, FoundryBuilder, Plugin, Registry, Toolbox};
+pub use foundry::{Foundry, FoundryBuilder, PluginInfo, Registry, Toolbox};
 pub use foundry_macros::{
     agent_function, agent_function_group, agent_graph_edge, agent_graph_entry, agent_graph_node,
     agent_graph_reducer, agent_group_chat_member, agent_handoffs_to, agent_sequence_member,
@@ -61,8 +61,8 @@ pub use foundry_macros::{
 pub use message::{Citation, Image, Message, Part, ProviderData, Role, ToolCall, ToolResult};
 pub use problem::Problem;
 pub use run::{
-    Branch, Event, EventKind, ExternalRun, GraphPosition, Input, Progress, Run, RunResult,
-    RunStream, Runner, Stage, StageEdge, StageStatus, StopReason, ToolFailure, Turn,
+    Branch, Event, EventKind, GraphPosition, Input, Run, RunResult, RunStream, Runner, Stage,
+    StageEdge, StageStatus, StopReason, ToolFailure, Turn,
 };
 pub use session::{
     ApprovalAnswer, ApprovalRequest, Checkpoint, CheckpointKind, Remember, Session, Sessions,

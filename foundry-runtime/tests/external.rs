@@ -2,11 +2,11 @@
 
 use foundry_runtime::store::StoreError;
 use foundry_runtime::testing::{Reply, ScriptedClient};
-use foundry_runtime::topology::Task;
+use foundry_runtime::topology::{ExternalRun, Progress, Task};
 use foundry_runtime::{
-    Agent, AgentOptions, ChatError, ChatErrorKind, Edge, ErrorKind, ExternalRun, Foundry,
-    FunctionTool, KeywordTerminationCondition, Progress, Registry, Runner, Sessions, StopReason,
-    ToolContext, ToolError, Workflow,
+    Agent, AgentOptions, ChatError, ChatErrorKind, Edge, ErrorKind, Foundry, FunctionTool,
+    KeywordTerminationCondition, Registry, Runner, Sessions, StopReason, ToolContext, ToolError,
+    Workflow,
 };
 use serde_json::json;
 

@@ -1,6 +1,4 @@
-use std::ops::Deref;
-
-use foundry_runtime::{Agent, Error, Runner, Session};
+use foundry_runtime::{Agent, Error, Input, Run, Runner, Session};
 
 use crate::approval::RULES;
 use crate::background::Supervisor;
@@ -11,9 +9,9 @@ use crate::{ApprovalRule, BackgroundTask, ConfigProblem, Fault, TodoItem, Worksp
 
 /// A wrapped agent, and the host's view of what its features keep in a session.
 ///
-/// It dereferences to the [`Agent`], so `harness.run(…)` runs it, and it converts into one for
+/// It runs as an [`Agent`] does, and converts into one for
 /// [`Foundry::replace_agent`](foundry_runtime::Foundry::replace_agent) or a workflow. Every method
-/// here fails if the session cannot be read or written.
+/// that reads a session fails if that cannot be read or written.
 #[derive(Clone, Debug)]
 pub struct Harness {
     agent: Agent,
@@ -45,9 +43,19 @@ impl Harness {
         self.agent.clone()
     }
 
+    /// As [`Agent::run`].
+    pub fn run(&self, input: impl Into<Input>) -> Run {
+        self.agent.run(input)
+    }
+
+    /// As [`Agent::resume`].
+    pub fn resume(&self, session: &Session) -> Run {
+        self.agent.resume(session)
+    }
+
     /// The todo list.
     pub async fn todos(&self, session: &Session) -> Result<Vec<TodoItem>, Error> {
-        let list: Option<TodoList> = session.state(self.name(), todo::STATE).await?;
+        let list: Option<TodoList> = session.state(self.agent.name(), todo::STATE).await?;
         Ok(list.unwrap_or_default().items)
     }
 
@@ -57,7 +65,7 @@ impl Harness {
     /// If modes are off.
     pub async fn mode(&self, session: &Session) -> Result<&str, Error> {
         let modes = enabled(&self.modes, "mode", "enable_agent_mode_provider")?;
-        modes.in_session(session, self.name()).await
+        modes.in_session(session, self.agent.name()).await
     }
 
     /// Changes the mode, between runs or while one is paused. The next run is told so, once.
@@ -66,7 +74,7 @@ impl Harness {
     /// If modes are off, or none has this name.
     pub async fn set_mode(&self, session: &Session, mode: &str) -> Result<(), Error> {
         let modes = enabled(&self.modes, "set_mode", "enable_agent_mode_provider")?;
-        modes.set_by_host(session, self.name(), mode).await
+        modes.set_by_host(session, self.agent.name(), mode).await
     }
 
     /// The session's memory files. Deleting a session leaves them, so delete them here first.
@@ -75,12 +83,15 @@ impl Harness {
     /// If file memory is off.
     pub async fn memory(&self, session: &Session) -> Result<Workspace, Error> {
         let memory = enabled(&self.memory, "memory", "enable_file_memory")?;
-        memory.of_session(session, self.name()).await
+        memory.of_session(session, self.agent.name()).await
     }
 
     /// The standing rules, oldest first.
     pub async fn approval_rules(&self, session: &Session) -> Result<Vec<ApprovalRule>, Error> {
-        Ok(session.state(self.name(), RULES).await?.unwrap_or_default())
+        Ok(session
+            .state(self.agent.name(), RULES)
+            .await?
+            .unwrap_or_default())
     }
 
     /// Keeps only the standing rules that `keep` accepts.
@@ -91,20 +102,12 @@ impl Harness {
     ) -> Result<(), Error> {
         let mut rules = self.approval_rules(session).await?;
         rules.retain(keep);
-        session.set_state(self.name(), RULES, rules).await
+        session.set_state(self.agent.name(), RULES, rules).await
     }
 
     /// The background tasks, as they stand now.
     pub async fn background_tasks(&self, session: &Session) -> Result<Vec<BackgroundTask>, Error> {
-        Supervisor::tasks(session, self.name()).await
-    }
-}
-
-impl Deref for Harness {
-    type Target = Agent;
-
-    fn deref(&self) -> &Agent {
-        &self.agent
+        Supervisor::tasks(session, self.agent.name()).await
     }
 }
 

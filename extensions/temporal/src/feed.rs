@@ -6,7 +6,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use foundry_runtime::store::{SessionKey, Store, StoreError, StoredRecord};
-use foundry_runtime::{Error, Event, EventKind, ExternalRun, Session};
+use foundry_runtime::topology::ExternalRun;
+use foundry_runtime::{Error, Event, EventKind, Session};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;

@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use foundry_runtime::{Error, ExternalRun};
+use foundry_runtime::Error;
+use foundry_runtime::topology::ExternalRun;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 

@@ -164,7 +164,7 @@ impl<'a> Lexer<'a> {
             }
             self.at = self.word_end(after);
         }
-        if matches!(self.bytes[start], b'0'..=b'9') {
+        if self.bytes[start].is_ascii_digit() {
             Kind::Literal
         } else {
             Kind::Word

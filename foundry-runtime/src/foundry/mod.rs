@@ -9,7 +9,7 @@ mod workflows;
 use std::sync::Arc;
 
 pub use builder::FoundryBuilder;
-pub use toolbox::{Plugin, Registry, Toolbox};
+pub use toolbox::{PluginInfo, Registry, Toolbox};
 
 use self::agents::Bindings;
 use crate::topology::TopologyKind;

@@ -31,7 +31,7 @@ pub struct Toolbox {
 /// A type with `#[kernel_function]` methods, or a module with such functions.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Plugin {
+pub struct PluginInfo {
     /// The published name.
     pub name: &'static str,
     /// The published names of its functions.
@@ -103,8 +103,8 @@ impl Toolbox {
     }
 
     /// The kernel plugins, in the order that they were declared.
-    pub fn plugins(&self) -> Vec<Plugin> {
-        let mut plugins = Vec::<Plugin>::new();
+    pub fn plugins(&self) -> Vec<PluginInfo> {
+        let mut plugins = Vec::<PluginInfo>::new();
         for function in self.functions() {
             let FunctionKind::Kernel {
                 plugin: name,
@@ -118,7 +118,7 @@ impl Toolbox {
                     plugin.functions.push(function.name);
                     plugin.needs_instance |= needs_instance;
                 }
-                None => plugins.push(Plugin {
+                None => plugins.push(PluginInfo {
                     name,
                     functions: vec![function.name],
                     needs_instance,

@@ -55,7 +55,11 @@ impl Progress {
         let mut running = run.machine().running();
         running.retain(|_| !is_closed);
         let mut paused = running.clone();
-        paused.retain(|task| run.tasks.get(&task.id).is_some_and(is_unanswered));
+        paused.retain(|task| {
+            run.tasks
+                .get(&task.id)
+                .is_some_and(|task| is_unanswered(task))
+        });
         Self {
             shape: Arc::clone(&run.shape),
             entry: run.entry,

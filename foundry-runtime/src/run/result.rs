@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 
 use super::{Branch, Stage, StageEdge, StageStatus};
 use crate::session::state::{RunState, RunStatus};
-use crate::session::task_state::TaskState;
 use crate::topology::{EdgeStatus, Machine, NodeKind, NodeStatus, Shape, Task, TaskEnd};
 use crate::{ApprovalRequest, Citation, Error, ErrorKind, Message, Session, Usage, output};
 
@@ -181,7 +180,10 @@ impl RunResult {
                 let answer = run.answer.iter().filter_map(|id| run.tasks.get(id));
                 (
                     reason.clone(),
-                    answer.map(TaskState::text).collect::<Vec<_>>().join("\n\n"),
+                    answer
+                        .map(|task| task.text())
+                        .collect::<Vec<_>>()
+                        .join("\n\n"),
                 )
             }
             RunStatus::Interrupted(error) => {
@@ -282,7 +284,7 @@ fn stage(
         duration: state
             .map(|s| span(s.started_at, s.updated_at))
             .unwrap_or_default(),
-        text: state.map(TaskState::text).unwrap_or_default(),
+        text: state.map(|s| s.text()).unwrap_or_default(),
         edges: edges.into_iter().filter_map(edge).collect(),
         usage: state.map(|s| s.usage).unwrap_or_default(),
         messages: state.map(|s| s.messages.clone()).unwrap_or_default(),

@@ -1,8 +1,11 @@
 //! Keeps a session's state in step with its log.
 
+use std::future::ready;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::{Arc, MutexGuard};
 use std::time::{SystemTime, UNIX_EPOCH};
+
+use futures_util::future::Either;
 
 use super::cursor::{Cursor, apply};
 use super::record::{Record, Timestamp};
@@ -84,8 +87,12 @@ impl Journal {
         let Some(backing) = &self.backing else {
             return Ok(());
         };
-        while !(self.read_on(backing).await? || self.read_afresh(backing).await?) {}
-        Ok(())
+        // Boxed, as writing is, so that a run that waits for its model holds no room for either.
+        Box::pin(async {
+            while !(self.read_on(backing).await? || self.read_afresh(backing).await?) {}
+            Ok(())
+        })
+        .await
     }
 
     /// Returns false if the log does not go on from the cursor, as after a prune or a delete.
@@ -130,20 +137,38 @@ impl Journal {
     }
 
     /// Adds `record`, if `prepare` returns true for the state that it will follow. `prepare` may
-    /// fill the record in, and runs again whenever another writer gets there first.
-    pub(crate) async fn append(
+    /// fill the record in, and runs again whenever another writer gets there first. Without a store
+    /// it takes effect when called, so await it at once.
+    pub(crate) fn append(
+        &self,
+        record: Record,
+        prepare: impl FnMut(&State, &mut Record) -> Result<bool, Error>,
+    ) -> impl Future<Output = Result<(), Error>> {
+        match &self.backing {
+            Some(backing) => Either::Left(Box::pin(self.write(backing, record, prepare))),
+            None => Either::Right(ready(self.fold_unstored(record, prepare))),
+        }
+    }
+
+    fn fold_unstored(
         &self,
         mut record: Record,
         mut prepare: impl FnMut(&State, &mut Record) -> Result<bool, Error>,
     ) -> Result<(), Error> {
-        let Some(Backing { store, key }) = &self.backing else {
-            let (mut place, mut state) = (self.place.lock(), self.state());
-            if prepare(&state, &mut record)? {
-                apply(&mut state, place.cursor.next, now(), record)?;
-                place.cursor.next += 1;
-            }
-            return Ok(());
-        };
+        let (mut place, mut state) = (self.place.lock(), self.state());
+        if prepare(&state, &mut record)? {
+            apply(&mut state, place.cursor.next, now(), record)?;
+            place.cursor.next += 1;
+        }
+        Ok(())
+    }
+
+    async fn write(
+        &self,
+        Backing { store, key }: &Backing,
+        mut record: Record,
+        mut prepare: impl FnMut(&State, &mut Record) -> Result<bool, Error>,
+    ) -> Result<(), Error> {
         let _turn = match record {
             Record::Task(_) => Some(self.task_writes.lock().await),
             _ => None,

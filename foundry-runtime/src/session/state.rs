@@ -40,7 +40,8 @@ pub(crate) struct RunState {
     pub(crate) entry: usize,
     /// Where its input is in the transcript.
     pub(crate) input: Range<usize>,
-    pub(crate) tasks: BTreeMap<usize, TaskState>,
+    /// Boxed, because the map makes room for eleven at a time.
+    pub(crate) tasks: BTreeMap<usize, Box<TaskState>>,
     pub(crate) outcomes: Vec<Outcome>,
     pub(crate) answer: Vec<usize>,
     pub(crate) usage: Usage,
@@ -121,7 +122,7 @@ impl State {
                 run.status = RunStatus::Interrupted(error);
                 run.tasks
                     .values_mut()
-                    .for_each(TaskState::withdraw_requests);
+                    .for_each(|task| task.withdraw_requests());
             }
             Record::Finished { reason, answer } => {
                 self.touch_run(at)?;
@@ -173,7 +174,7 @@ impl State {
         let task = run
             .tasks
             .entry(id)
-            .or_insert_with(|| TaskState::new(node, started_at));
+            .or_insert_with(|| Box::new(TaskState::new(node, started_at)));
         run.usage += effects.usage;
         task.usage += effects.usage;
         task.inbox.extend(effects.injected);
@@ -207,7 +208,7 @@ impl State {
         }
         run.tasks
             .values_mut()
-            .for_each(TaskState::withdraw_requests);
+            .for_each(|task| task.withdraw_requests());
         (run.status, run.answer) = (RunStatus::Finished(reason), answer);
     }
 
@@ -281,7 +282,7 @@ impl State {
     }
 
     pub(crate) fn task(&self, id: usize) -> Option<&TaskState> {
-        self.run.as_ref()?.tasks.get(&id)
+        self.run.as_ref()?.tasks.get(&id).map(Box::as_ref)
     }
 
     /// The unanswered requests of tasks that can still run.

@@ -199,8 +199,9 @@ fn options_remove_the_writers_or_waive_approval() {
     let guarded_of = |options| {
         let config = config(on!()).file_access_store(Workspace::in_memory());
         let harness = config.file_access_options(options).build().unwrap();
-        let guarded = harness.tools().filter(|tool| tool.spec().requires_approval);
-        (guarded.count(), harness.tools().count())
+        let agent = harness.agent();
+        let guarded = agent.tools().filter(|tool| tool.spec().requires_approval);
+        (guarded.count(), agent.tools().count())
     };
     let all = FileAccessOptions::new();
     assert_eq!(guarded_of(all), (7, 7));

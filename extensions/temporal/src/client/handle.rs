@@ -5,7 +5,8 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use foundry_runtime::{ApprovalAnswer, ErrorKind, ExternalRun, RunResult, Session};
+use foundry_runtime::topology::ExternalRun;
+use foundry_runtime::{ApprovalAnswer, ErrorKind, RunResult, Session};
 use temporalio_client::errors::{WorkflowGetResultError, WorkflowInteractionError};
 use temporalio_client::{Client, WorkflowExecutionStatus, WorkflowHandle};
 use temporalio_common::error::IncomingError;

@@ -8,7 +8,8 @@ use std::fmt;
 use std::sync::Arc;
 
 use foundry_runtime::store::Store;
-use foundry_runtime::{ExternalRun, Foundry, Input, Runner, Sessions};
+use foundry_runtime::topology::ExternalRun;
+use foundry_runtime::{Foundry, Input, Runner, Sessions};
 use temporalio_client::envconfig::LoadClientConfigProfileOptions;
 use temporalio_client::{Client, ClientOptions};
 

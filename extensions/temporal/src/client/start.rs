@@ -7,8 +7,8 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use foundry_runtime::store::StoreError;
-use foundry_runtime::topology::Shape;
-use foundry_runtime::{BoxFuture, ErrorKind, ExternalRun, Input, RunResult, Runner, Session};
+use foundry_runtime::topology::{ExternalRun, Shape};
+use foundry_runtime::{BoxFuture, ErrorKind, Input, RunResult, Runner, Session};
 use serde::Serialize;
 use temporalio_client::WorkflowStartOptions;
 use temporalio_client::errors::WorkflowStartError;

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use foundry_runtime::store::StoreError;
-use foundry_runtime::topology::{Shape, Task};
-use foundry_runtime::{CancellationToken, Error, ErrorKind, ExternalRun, Progress, Runner};
+use foundry_runtime::topology::{ExternalRun, Progress, Shape, Task};
+use foundry_runtime::{CancellationToken, Error, ErrorKind, Runner};
 use temporalio_macros::activities;
 use temporalio_sdk::ApplicationFailure;
 use temporalio_sdk::activities::{ActivityContext, ActivityError};

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use foundry_runtime::{Error, ExternalRun};
+use foundry_runtime::Error;
+use foundry_runtime::topology::ExternalRun;
 use tokio::sync::OnceCell;
 
 use crate::Temporal;
