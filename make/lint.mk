@@ -1,9 +1,16 @@
 .PHONY: lint lint-features lint-layers test-install
 
+# Each selection is that of a test suite, and `--examples` gives rustdoc the same features, so all three share
+# their dependencies.
+define lint
+	cargo clippy $1 --all-targets -- -D warnings
+	RUSTDOCFLAGS=-Dwarnings cargo doc $1 --no-deps --lib --examples
+endef
+
 lint: lint-layers
 	cargo fmt --all --check
-	cargo clippy --locked --workspace --all-features --all-targets -- -D warnings
-	RUSTDOCFLAGS=-Dwarnings cargo doc --locked --workspace --all-features --no-deps --lib
+	$(call lint,$(CRATES))
+	$(call lint,$(TEMPORAL_CRATES))
 	$(MAKE) lint-features
 
 # `cargo check` of each published crate with no feature, and with each feature alone.

@@ -1,6 +1,6 @@
 .PHONY: test-temporal bench-temporal
 
-TEMPORAL_TESTS := cargo test --locked -p foundry-temporal
+TEMPORAL_TESTS := cargo test $(TEMPORAL_CRATES)
 TEMPORAL_SERVERS := scripts/with-postgres scripts/with-temporal
 
 # A history may hold 400 events in place of 51,200, so that a short test passes the limit.

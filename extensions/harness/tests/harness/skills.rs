@@ -277,6 +277,7 @@ async fn allowed_tools_grant_nothing_until_a_predicate_says_so_and_the_skill_is_
         });
         assert!(
             rig.harness
+                .agent()
                 .tools()
                 .all(|tool| tool.spec().requires_approval)
         );
