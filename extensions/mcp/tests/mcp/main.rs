@@ -2,6 +2,7 @@
 
 mod client_http;
 mod client_stdio;
+mod client_tls;
 mod live;
 mod server;
 mod support;
