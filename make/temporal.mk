@@ -9,7 +9,6 @@ test-temporal:
 	TEMPORAL_SETTINGS='limit.historyCount.suggestContinueAsNew=150 limit.historyCount.error=400' \
 	  $(TEMPORAL_SERVERS) $(TEMPORAL_TESTS) -- --test-threads 4
 
-TEMPORAL_PROFILE ?= release
 bench-temporal:
-	$(TEMPORAL_TESTS) --profile $(TEMPORAL_PROFILE) --test temporal --no-run
-	$(TEMPORAL_SERVERS) $(TEMPORAL_TESTS) --profile $(TEMPORAL_PROFILE) --test temporal -- --ignored --nocapture cost::
+	$(TEMPORAL_TESTS) --release --test temporal --no-run
+	$(TEMPORAL_SERVERS) $(TEMPORAL_TESTS) --release --test temporal -- --ignored --nocapture cost::
