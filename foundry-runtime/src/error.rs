@@ -4,8 +4,11 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::chat::ChatError;
+use crate::names;
+use crate::problem::Problem;
+use crate::run::RunResult;
 use crate::store::StoreError;
-use crate::{ChatError, Problem, RunResult, names};
 
 /// Why something could not be built or a run did not finish, with what the run had done by then.
 ///

@@ -22,6 +22,7 @@ mod agent;
 mod chat;
 mod error;
 mod foundry;
+mod future;
 mod message;
 pub mod middleware;
 mod names;
@@ -58,6 +59,7 @@ pub use foundry_macros::{
     agent_termination_condition, foundry_agent, foundry_allow, foundry_step, kernel_function,
     workflow_run_termination_condition,
 };
+pub use future::BoxFuture;
 pub use message::{Citation, Image, Message, Part, ProviderData, Role, ToolCall, ToolResult};
 pub use problem::Problem;
 pub use run::{
@@ -74,6 +76,3 @@ pub use termination::{
 pub use tokio_util::sync::CancellationToken;
 pub use tool::{FunctionTool, Tool, ToolContext, ToolError, ToolSpec};
 pub use workflow::{Edge, GraphBuilder, HandoffBuilder, Inputs, Node, Reducer, Step, Workflow};
-
-/// What the methods of the seams return. Write one as `Box::pin(async move { … })`.
-pub type BoxFuture<'a, T> = std::pin::Pin<Box<dyn Future<Output = T> + Send + 'a>>;

@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::{Error, ErrorKind, OutputSchema};
+use crate::chat::OutputSchema;
+use crate::error::{Error, ErrorKind};
 
 /// The type that an agent's answer must have.
 #[derive(Clone, Debug)]

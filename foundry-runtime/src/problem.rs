@@ -1,6 +1,7 @@
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, ErrorKind, names};
+use crate::error::{Error, ErrorKind};
+use crate::names;
 
 /// One reason why an agent, a workflow or a [`Foundry`](crate::Foundry) cannot be built.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]

@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-use crate::{Error, Message, Problem, ToolCall};
+use crate::error::Error;
+use crate::message::{Message, ToolCall};
+use crate::problem::Problem;
 
 /// One agent's complete turn.
 #[derive(Clone, Copy, Debug)]

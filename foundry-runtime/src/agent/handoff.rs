@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use serde_json::json;
 
+use crate::message::{Message, Part};
+use crate::names;
 use crate::session::record::Handoff;
+use crate::tool::ToolSpec;
 use crate::tool::parse_arguments;
-use crate::{Message, Part, ToolSpec, names};
 
 pub(crate) fn handoff_spec(target: &str, when: &str) -> ToolSpec {
     let description = format!("Hands the conversation to {target}. {when}");

@@ -14,14 +14,15 @@ pub(crate) use self::approvals::forward_requests;
 pub(crate) use self::handoff::handoff_spec;
 pub(crate) use self::options::ToolSource;
 pub(crate) use self::turn_loop::{Ending, Place, take_turn};
+use crate::chat::{ChatClient, OutputSchema};
+use crate::error::Error;
 use crate::middleware::{Middleware, Stack};
+use crate::names;
 use crate::output::OutputType;
-use crate::problem::Problems;
-use crate::tool::OfferedTool;
-use crate::{
-    ChatClient, Error, FunctionTool, Input, OutputSchema, Problem, Run, Runner, Session, Tool,
-    ToolSpec, names,
-};
+use crate::problem::{Problem, Problems};
+use crate::run::{Input, Run, Runner};
+use crate::session::Session;
+use crate::tool::{FunctionTool, OfferedTool, Tool, ToolSpec};
 
 /// A type with `#[foundry_agent]`. The generated code implements it.
 pub trait DeclaredAgent: 'static {

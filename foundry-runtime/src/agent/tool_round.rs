@@ -7,14 +7,15 @@ use futures_util::future::join_all;
 use serde_json::Value;
 
 use super::{Definition, approvals};
+use crate::error::{Error, ErrorKind};
+use crate::message::{ToolCall, ToolResult};
 use crate::middleware::{BatchCall, Decision, NextToolCall, ToolBatch, ToolInvocation};
+use crate::names;
+use crate::run::{EventKind, Turn};
+use crate::session::ApprovalRequest;
 use crate::session::record::{Change, Subject};
 use crate::session::task_state::Batch;
-use crate::tool::{OfferedTool, into_text, parse_arguments};
-use crate::{
-    ApprovalRequest, Error, ErrorKind, EventKind, ToolCall, ToolContext, ToolError, ToolResult,
-    ToolSpec, Turn, names,
-};
+use crate::tool::{OfferedTool, ToolContext, ToolError, ToolSpec, into_text, parse_arguments};
 
 pub(super) const MAX_CALLS: usize = 256;
 

@@ -5,14 +5,17 @@ use std::sync::atomic::AtomicBool;
 
 use super::handoff::take_handoff;
 use super::{Agent, Definition, check_tool_names, tool_round};
+use crate::chat::ChatRequest;
+use crate::error::{Error, ErrorKind};
+use crate::future::BoxFuture;
+use crate::message::{Message, Part, Role};
 use crate::middleware::{Flow, ModelCall, NextModelCall, RunSetup, TurnEnd};
+use crate::run::{StopReason, Turn};
 use crate::session::record::{Change, HistoryEdit};
 use crate::session::task_state::Phase;
 use crate::session::view::is_paired;
-use crate::{
-    AgentResponse, BoxFuture, ChatRequest, Error, ErrorKind, Message, Part, Role, StopReason,
-    ToolSpec, Turn,
-};
+use crate::termination::AgentResponse;
+use crate::tool::ToolSpec;
 
 const MAX_FAILING_ROUNDS: u32 = 3;
 

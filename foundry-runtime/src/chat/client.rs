@@ -2,7 +2,8 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::{ChatError, ChatRequest, ChatResponse};
-use crate::{BoxFuture, Tool};
+use crate::future::BoxFuture;
+use crate::tool::Tool;
 
 /// Makes model calls. Implement it to add a provider.
 pub trait ChatClient: Send + Sync + 'static {

@@ -3,7 +3,8 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde_json::Value;
 
-use crate::{Message, ToolSpec};
+use crate::message::Message;
+use crate::tool::ToolSpec;
 
 /// Everything that one model call is given.
 #[derive(Clone, Debug, Default, PartialEq)]

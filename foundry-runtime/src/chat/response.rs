@@ -3,7 +3,7 @@ use std::ops::{Add, AddAssign};
 
 use serde::{Deserialize, Serialize};
 
-use crate::Message;
+use crate::message::Message;
 
 /// A model's whole reply.
 #[derive(Clone, Debug, PartialEq)]

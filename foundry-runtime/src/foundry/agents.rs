@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use super::Toolbox;
 use crate::__private::FunctionDecl;
-use crate::agent::{Definition, ToolSource, check_tool_names};
+use crate::agent::{Agent, AgentOptions, Definition, ToolSource, check_tool_names};
+use crate::chat::ChatClient;
 use crate::middleware::Stack;
-use crate::problem::Problems;
-use crate::tool::OfferedTool;
-use crate::{Agent, AgentOptions, ChatClient, Problem, Tool, names};
+use crate::names;
+use crate::problem::{Problem, Problems};
+use crate::tool::{OfferedTool, Tool};
 
 const MAX_ROUNDS: u32 = 40;
 

@@ -5,9 +5,13 @@ use super::agents::Bindings;
 use super::workflows::Assembly;
 use super::{Foundry, Inner, Registry};
 use crate::__private::TypeKey;
+use crate::agent::{Agent, DeclaredAgent};
+use crate::chat::ChatClient;
+use crate::error::Error;
 use crate::middleware::{Middleware, Telemetry};
-use crate::problem::Problems;
-use crate::{Agent, ChatClient, DeclaredAgent, Error, Problem, Tool, Workflow};
+use crate::problem::{Problem, Problems};
+use crate::tool::Tool;
+use crate::workflow::Workflow;
 
 /// Binds declarations to clients and instances. [`Foundry::builder`] starts one.
 #[derive(Debug)]

@@ -12,8 +12,11 @@ pub use builder::FoundryBuilder;
 pub use toolbox::{PluginInfo, Registry, Toolbox};
 
 use self::agents::Bindings;
+use crate::agent::{Agent, AgentOptions, DeclaredAgent};
+use crate::error::{Error, ErrorKind};
+use crate::problem::Problem;
 use crate::topology::TopologyKind;
-use crate::{Agent, AgentOptions, DeclaredAgent, Error, ErrorKind, Problem, Workflow};
+use crate::workflow::Workflow;
 
 /// Every declared agent and workflow, ready to run. It is cheap to clone and holds no conversation.
 #[derive(Clone, Debug)]

@@ -1,9 +1,10 @@
 use std::sync::Arc;
 
 use crate::__private::{Declarations, Factory, FunctionDecl, FunctionKind, Instances, TypeKey};
-use crate::problem::Problems;
+use crate::error::Error;
+use crate::problem::{Problem, Problems};
 use crate::sync::Mutex;
-use crate::{Error, Problem, Tool};
+use crate::tool::Tool;
 
 /// What one crate declares. `generated::registry()` returns it, and the default is empty.
 #[derive(Clone, Debug, Default)]

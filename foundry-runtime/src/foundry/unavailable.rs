@@ -4,11 +4,13 @@
 use std::sync::Arc;
 
 use super::agents::Bindings;
-use crate::workflow::Plan;
-use crate::{
-    Agent, AgentOptions, BoxFuture, ChatClient, ChatError, ChatErrorKind, ChatRequest,
-    ChatResponse, ClientInfo, DeltaSink, Problem, Workflow,
+use crate::agent::{Agent, AgentOptions};
+use crate::chat::{
+    ChatClient, ChatError, ChatErrorKind, ChatRequest, ChatResponse, ClientInfo, DeltaSink,
 };
+use crate::future::BoxFuture;
+use crate::problem::Problem;
+use crate::workflow::{Plan, Workflow};
 
 struct Unavailable;
 

@@ -7,10 +7,11 @@ use super::agents::Bindings;
 use crate::__private::{
     AgentDecl, ConditionDecl, NodeBody, NodeDecl, TopologyDecl, TypeKey, WorkflowDecl,
 };
-use crate::problem::Problems;
+use crate::agent::Agent;
+use crate::problem::{Problem, Problems};
+use crate::termination::TerminationCondition;
 use crate::topology::TopologyKind;
-use crate::workflow::{Body, Plan};
-use crate::{Agent, Node, Problem, TerminationCondition, Workflow};
+use crate::workflow::{Body, Node, Plan, Workflow};
 
 /// Builds declared agents, each once, and the workflows that they are in.
 pub(super) struct Assembly<'a> {

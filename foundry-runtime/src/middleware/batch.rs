@@ -2,9 +2,10 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use crate::message::ToolCall;
+use crate::session::ApprovalAnswer;
 use crate::session::record::Approval;
-use crate::tool::OfferedTool;
-use crate::{ApprovalAnswer, ToolCall, ToolError, ToolSpec};
+use crate::tool::{OfferedTool, ToolError, ToolSpec};
 
 /// The calls of one reply that have no result yet. None runs while any asks or is held.
 #[derive(Debug)]

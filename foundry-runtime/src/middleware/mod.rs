@@ -19,10 +19,13 @@ pub use tool_call::{NextToolCall, ToolInvocation};
 pub(crate) use self::stack::Stack;
 use serde_json::Value;
 
-use crate::{
-    AgentResponse, BoxFuture, ChatResponse, Error, Message, StopReason, ToolContext, ToolError,
-    Turn,
-};
+use crate::chat::ChatResponse;
+use crate::error::Error;
+use crate::future::BoxFuture;
+use crate::message::Message;
+use crate::run::{StopReason, Turn};
+use crate::termination::AgentResponse;
+use crate::tool::{ToolContext, ToolError};
 
 /// Hooks into an agent's turn. Each does nothing unless you implement it.
 ///

@@ -2,9 +2,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::Middleware;
-use crate::{
-    BoxFuture, ChatClient, ChatRequest, ChatResponse, Delta, DeltaSink, Error, EventKind, Turn,
-};
+use crate::chat::{ChatClient, ChatRequest, ChatResponse, Delta, DeltaSink};
+use crate::error::Error;
+use crate::future::BoxFuture;
+use crate::run::{EventKind, Turn};
 
 /// A model call on its way to the provider.
 #[derive(Clone, Debug)]

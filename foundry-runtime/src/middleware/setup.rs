@@ -1,8 +1,9 @@
 use std::sync::Arc;
 
+use crate::error::{Error, ErrorKind};
+use crate::message::Message;
 use crate::session::view::is_paired;
-use crate::tool::OfferedTool;
-use crate::{Error, ErrorKind, Message, Tool, ToolSpec};
+use crate::tool::{OfferedTool, Tool, ToolSpec};
 
 /// What one iteration of an agent is given. Of it, only a replaced history is stored.
 #[derive(Debug)]

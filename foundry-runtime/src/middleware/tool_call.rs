@@ -3,8 +3,9 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::Middleware;
+use crate::future::BoxFuture;
 use crate::tool::with_retries;
-use crate::{BoxFuture, Tool, ToolContext, ToolError};
+use crate::tool::{Tool, ToolContext, ToolError};
 
 /// A tool call on its way to the tool.
 #[derive(Clone, Debug)]

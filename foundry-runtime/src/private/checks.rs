@@ -7,7 +7,9 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 
-use crate::{DeclaredAgent, Edge, Inputs, Reducer, TerminationCondition};
+use crate::agent::DeclaredAgent;
+use crate::termination::TerminationCondition;
+use crate::workflow::{Edge, Inputs, Reducer};
 
 #[diagnostic::on_unimplemented(
     message = "FDRYMAF001: handoff target `{Self}` is not an agent",

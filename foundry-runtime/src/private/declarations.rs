@@ -4,11 +4,13 @@ use std::any::{Any, TypeId, type_name};
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use crate::agent::AgentOptions;
+use crate::foundry::{Foundry, Registry};
+use crate::problem::Problem;
+use crate::termination::TerminationCondition;
+use crate::tool::{Tool, ToolSpec};
 use crate::topology::{Join, Routing, TopologyKind};
-use crate::{
-    AgentOptions, Edge, Foundry, Problem, Reducer, Registry, Step, TerminationCondition, Tool,
-    ToolSpec, Workflow,
-};
+use crate::workflow::{Edge, Reducer, Step, Workflow};
 
 /// Identifies a declared type or function, also across crates.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -14,7 +14,7 @@ use std::ops::Deref;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::ToolError;
+use crate::tool::ToolError;
 
 const MAX_SOURCES: usize = 32;
 

@@ -6,7 +6,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::de::{self, DeserializeOwned, Visitor};
 use serde_json::Value;
 
-use crate::ToolError;
+use crate::tool::ToolError;
 
 pub struct Slot<T> {
     name: &'static str,

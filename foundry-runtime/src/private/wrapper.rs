@@ -6,7 +6,9 @@ use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
 
 use super::{Instances, Outcome, Parameter};
-use crate::{BoxFuture, Problem, Tool, ToolContext, ToolError, ToolSpec};
+use crate::future::BoxFuture;
+use crate::problem::Problem;
+use crate::tool::{Tool, ToolContext, ToolError, ToolSpec};
 
 pub type Made<T = Arc<dyn Tool>> = Result<T, Problem>;
 

@@ -3,10 +3,11 @@ use std::sync::Arc;
 use super::client::Client;
 use super::messages::Messages;
 use super::settings::{self, Names, Settings, common_settings};
-use crate::{
-    BoxFuture, ChatClient, ChatError, ChatRequest, ChatResponse, ClientInfo, DeltaSink, Part,
-    WebSearch,
+use crate::chat::{
+    ChatClient, ChatError, ChatRequest, ChatResponse, ClientInfo, DeltaSink, WebSearch,
 };
+use crate::future::BoxFuture;
+use crate::message::Part;
 
 const NAMES: Names = Names {
     provider: "anthropic",

@@ -7,7 +7,7 @@ use super::codec::Codec;
 use super::responses::Responses;
 use super::settings::{self, Names, Settings, common_settings, config_error};
 use super::token::{AccessToken, TokenCache, TokenSource};
-use crate::{ChatError, ChatErrorKind};
+use crate::chat::{ChatError, ChatErrorKind};
 
 const NAMES: Names = Names {
     provider: "azure.ai.openai",

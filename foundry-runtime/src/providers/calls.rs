@@ -6,7 +6,8 @@ use std::collections::{HashSet, VecDeque};
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use crate::{ChatResponse, FinishReason, Message, Part, Role, ToolCall, ToolResult};
+use crate::chat::{ChatResponse, FinishReason};
+use crate::message::{Message, Part, Role, ToolCall, ToolResult};
 
 /// Arguments as text, also when the server sent an object in place of a string.
 pub(crate) fn arguments_text(arguments: Value) -> String {

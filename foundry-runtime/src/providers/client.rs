@@ -10,7 +10,7 @@ use super::endpoint::{Endpoint, Exchange};
 use super::output::{self, AnswerTool, OutputMode};
 use super::schema;
 use super::settings::{Settings, config_error};
-use crate::{
+use crate::chat::{
     ChatError, ChatRequest, ChatResponse, ClientInfo, Delta, DeltaSink, ToolChoice, WebSearch,
 };
 
@@ -159,20 +159,23 @@ impl fmt::Debug for Client {
 #[cfg(feature = "openai")]
 macro_rules! delegate_chat_client {
     ($client:ty) => {
-        impl $crate::ChatClient for $client {
+        impl $crate::chat::ChatClient for $client {
             fn complete<'a>(
                 &'a self,
-                request: &'a $crate::ChatRequest,
-                sink: Option<&'a dyn $crate::DeltaSink>,
-            ) -> $crate::BoxFuture<'a, Result<$crate::ChatResponse, $crate::ChatError>> {
+                request: &'a $crate::chat::ChatRequest,
+                sink: Option<&'a dyn $crate::chat::DeltaSink>,
+            ) -> $crate::future::BoxFuture<
+                'a,
+                Result<$crate::chat::ChatResponse, $crate::chat::ChatError>,
+            > {
                 Box::pin(self.0.complete(request, sink, &[]))
             }
 
-            fn info(&self) -> $crate::ClientInfo {
+            fn info(&self) -> $crate::chat::ClientInfo {
                 self.0.info()
             }
 
-            fn web_search(&self) -> $crate::WebSearch {
+            fn web_search(&self) -> $crate::chat::WebSearch {
                 self.0.web_search()
             }
         }

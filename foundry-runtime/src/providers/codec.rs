@@ -8,10 +8,10 @@ use serde_json::{Map, Value};
 
 use super::json::Lenient;
 use super::transport::BoxDecoder;
-use crate::{
-    ChatError, ChatErrorKind, ChatRequest, ChatResponse, Citation, Delta, DeltaSink, Part,
-    ProviderData, ToolChoice,
+use crate::chat::{
+    ChatError, ChatErrorKind, ChatRequest, ChatResponse, Delta, DeltaSink, ToolChoice,
 };
+use crate::message::{Citation, Part, ProviderData};
 
 /// Writes one protocol's requests and reads its replies. It does no I/O.
 pub(crate) trait Codec: Send + Sync + 'static {

@@ -10,7 +10,7 @@ use super::failure;
 use super::settings::Names;
 use super::token::TokenCache;
 use super::transport::{BoxDecoder, SendError, Transport, retry};
-use crate::{ChatError, ChatErrorKind as Kind};
+use crate::chat::{ChatError, ChatErrorKind as Kind};
 
 pub(crate) struct Endpoint {
     pub(crate) transport: Transport,

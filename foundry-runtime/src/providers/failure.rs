@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::{ChatError, ChatErrorKind as Kind};
+use crate::chat::{ChatError, ChatErrorKind as Kind};
 
 /// The most of a server's message that is quoted.
 const QUOTED_CHARS: usize = 1000;

@@ -5,7 +5,7 @@ use super::client::Client;
 use super::codec::Codec;
 use super::responses::Responses;
 use super::settings::{self, Names, Settings, common_settings};
-use crate::ChatError;
+use crate::chat::ChatError;
 
 const NAMES: Names = Names {
     provider: "openai",

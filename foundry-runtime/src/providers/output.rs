@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 use super::codec::{Call, Format, Function, SchemaSupport};
 use super::json::Lenient;
 use super::schema;
-use crate::{ChatResponse, FinishReason, OutputSchema, Part, ToolChoice};
+use crate::chat::{ChatResponse, FinishReason, OutputSchema, ToolChoice};
+use crate::message::Part;
 
 /// How a client asks for a reply that follows a schema.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

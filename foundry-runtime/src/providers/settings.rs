@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use super::endpoint::Endpoint;
 use super::output::OutputMode;
 use super::transport::{HttpOptions, Transport};
-use crate::{ChatError, ChatErrorKind};
+use crate::chat::{ChatError, ChatErrorKind};
 
 pub(crate) const PRODUCT: &str = concat!("foundry-runtime/", env!("CARGO_PKG_VERSION"));
 

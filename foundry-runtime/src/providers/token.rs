@@ -9,7 +9,8 @@ use hyper::header::HeaderValue;
 use tokio::sync::Mutex;
 
 use super::settings::secret_header;
-use crate::{BoxFuture, ChatError, ChatErrorKind as Kind};
+use crate::chat::{ChatError, ChatErrorKind as Kind};
+use crate::future::BoxFuture;
 
 /// A token this close to its expiry might lapse on the way.
 const MARGIN: Duration = Duration::from_secs(60);

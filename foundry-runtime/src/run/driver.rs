@@ -17,10 +17,12 @@ use super::lifecycle::{self, with_run};
 use super::scope::Scope;
 use super::task::{Assigner, Report};
 use super::{Event, EventKind, Run, RunResult};
+use crate::error::{Error, ErrorKind};
+use crate::session::Session;
 use crate::session::journal::nonce;
 use crate::session::state::RunState;
 use crate::topology::{Command, Machine, Shape, Task, TopologyKind, Verdict};
-use crate::{CancellationToken, Error, ErrorKind, Session};
+use tokio_util::sync::CancellationToken;
 
 pub(super) async fn run(
     mut run: Run,

@@ -5,10 +5,11 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::chat::{FinishReason, Usage};
+use crate::error::{Error, ErrorKind};
+use crate::run::{RunResult, StageStatus, StopReason};
+use crate::session::ApprovalRequest;
 use crate::topology::TopologyKind;
-use crate::{
-    ApprovalRequest, Error, ErrorKind, FinishReason, RunResult, StageStatus, StopReason, Usage,
-};
 
 /// Something that happened in a run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -10,12 +10,14 @@ use super::lifecycle::{self, Start, with_run};
 use super::scope::{Scope, Settings, check_claim};
 use super::task::{Assigner, Report};
 use super::{Event, EventKind, Input, RunResult, Runner, Turn};
+use crate::error::{Error, ErrorKind};
+use crate::session::Session;
 use crate::session::record::Change;
 use crate::session::state::{RunState, RunStatus};
 use crate::session::task_state::TaskState;
 use crate::store::StoreError;
 use crate::topology::{Outcome, Shape, Task};
-use crate::{CancellationToken, Error, ErrorKind, Session};
+use tokio_util::sync::CancellationToken;
 
 /// A run whose tasks another engine schedules, in any process that can reach the session.
 ///

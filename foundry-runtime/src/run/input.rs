@@ -1,4 +1,4 @@
-use crate::Message;
+use crate::message::Message;
 
 /// What a run starts from: text, one message, or several.
 #[derive(Clone, Debug, PartialEq)]

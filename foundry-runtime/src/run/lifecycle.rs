@@ -4,14 +4,16 @@ use std::sync::Arc;
 
 use super::scope::check_claim;
 use super::{Input, RunResult, StopReason};
+use crate::chat::Usage;
+use crate::error::{Error, ErrorKind};
 use crate::session::journal::nonce;
 use crate::session::record::Record;
 use crate::session::state::{RunState, RunStatus, State};
 use crate::session::view::from_host;
+use crate::session::{ApprovalAnswer, Session};
 use crate::store::StoreError;
 use crate::topology::{Machine, TopologyKind, Verdict};
 use crate::workflow::Plan;
-use crate::{ApprovalAnswer, Error, ErrorKind, Session, Usage};
 
 pub(super) enum Start {
     New(Input),

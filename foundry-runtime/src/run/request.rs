@@ -5,8 +5,11 @@ use std::time::{Duration, Instant};
 use super::lifecycle::Start;
 use super::scope::Settings;
 use super::{RunResult, RunStream, driver};
+use crate::error::Error;
+use crate::future::BoxFuture;
+use crate::session::{ApprovalAnswer, Session};
 use crate::workflow::Plan;
-use crate::{ApprovalAnswer, BoxFuture, CancellationToken, Error, Session};
+use tokio_util::sync::CancellationToken;
 
 /// A run that has not started. Await it, or [`stream`](Self::stream) it, on a tokio runtime.
 #[must_use = "a run does nothing until it is awaited or streamed"]
@@ -81,7 +84,7 @@ impl Run {
 
     /// Gives the run the values of `turn`'s, and cancels it with that turn. It is for work that
     /// goes on beside the turn; [`ToolContext::run`](crate::ToolContext::run) waits for its work.
-    pub fn beside(self, turn: &crate::Turn) -> Self {
+    pub fn beside(self, turn: &crate::run::Turn) -> Self {
         self.with_settings(Settings {
             outer: None,
             ..turn.nested_settings()

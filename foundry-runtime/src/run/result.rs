@@ -6,9 +6,13 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::{Branch, Stage, StageEdge, StageStatus};
+use crate::chat::Usage;
+use crate::error::{Error, ErrorKind};
+use crate::message::{Citation, Message};
+use crate::output;
 use crate::session::state::{RunState, RunStatus};
+use crate::session::{ApprovalRequest, Session};
 use crate::topology::{EdgeStatus, Machine, NodeKind, NodeStatus, Shape, Task, TaskEnd};
-use crate::{ApprovalRequest, Citation, Error, ErrorKind, Message, Session, Usage, output};
 
 /// Why a run stopped.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

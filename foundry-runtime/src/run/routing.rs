@@ -6,11 +6,15 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::Turn;
+use crate::agent::Agent;
+use crate::chat::{ChatRequest, OutputSchema};
+use crate::error::{Error, ErrorKind};
+use crate::message::Message;
 use crate::middleware::ModelCall;
+use crate::output;
 use crate::session::view::labelled;
 use crate::topology::{Routing, Shape};
 use crate::workflow::PlanNode;
-use crate::{Agent, ChatRequest, Error, ErrorKind, Message, OutputSchema, output};
 
 const CHOICE_ATTEMPTS: usize = 2;
 

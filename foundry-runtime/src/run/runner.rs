@@ -5,9 +5,11 @@ use serde::Deserialize;
 
 use super::lifecycle::Start;
 use super::{Input, Run};
+use crate::agent::Agent;
+use crate::session::Session;
+use crate::tool::{FunctionTool, ToolContext};
 use crate::topology::Shape;
-use crate::workflow::Plan;
-use crate::{Agent, FunctionTool, Session, ToolContext, Workflow};
+use crate::workflow::{Plan, Workflow};
 
 /// An agent or a workflow, for code that takes either.
 #[derive(Clone, Debug)]

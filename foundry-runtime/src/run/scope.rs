@@ -8,11 +8,15 @@ use std::sync::atomic::AtomicUsize;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::{OwnedRwLockWriteGuard, RwLock};
 
+use crate::chat::Usage;
+use crate::error::{Error, ErrorKind};
+use crate::run::Event;
+use crate::session::Session;
 use crate::session::state::{RunStatus, State};
 use crate::store::StoreError;
 use crate::sync::Mutex;
 use crate::topology::TaskEnd;
-use crate::{CancellationToken, Error, ErrorKind, Event, Session, Usage};
+use tokio_util::sync::CancellationToken;
 
 /// The host's typed values.
 #[derive(Clone, Default)]

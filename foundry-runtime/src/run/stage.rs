@@ -5,8 +5,11 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::chat::{FinishReason, Usage};
+use crate::error::{Error, ErrorKind};
+use crate::message::Message;
+use crate::output;
 use crate::topology::{EdgeStatus, NodeKind};
-use crate::{Error, ErrorKind, FinishReason, Message, Usage, output};
 
 /// One agent's turn, one step or one reduction. A graph has one for every node, run or not.
 #[derive(Clone, Debug, PartialEq, Serialize)]

@@ -11,8 +11,9 @@ use tracing::Instrument as _;
 use tracing::instrument::WithSubscriber as _;
 
 use super::{Event, EventKind, Run, RunResult, driver};
+use crate::error::{Error, ErrorKind};
+use crate::future::BoxFuture;
 use crate::sync::Mutex;
-use crate::{BoxFuture, Error, ErrorKind};
 
 type Ended = Result<RunResult, Error>;
 

@@ -9,16 +9,18 @@ use futures_util::future::{Either, select};
 use super::lifecycle::with_run;
 use super::scope::{Halt, Scope};
 use super::{EventKind, GraphPosition, StageStatus, StopReason, Turn, routing};
-use crate::agent::{self, Ending, Place};
+use crate::agent::{self, Agent, Ending, Place};
+use crate::error::{Error, ErrorKind};
+use crate::message::Message;
+use crate::panics;
 use crate::session::record::Change;
 use crate::session::view::labelled;
+use crate::termination::AgentResponse;
+use crate::tool::ToolContext;
 use crate::tool::with_retries;
 use crate::topology::{Machine, NodeKind, Shape, Task, TopologyKind};
-use crate::workflow::{Body, Plan, PlanNode};
-use crate::{
-    Agent, AgentResponse, CancellationToken, Error, ErrorKind, Inputs, Message, Step, ToolContext,
-    panics,
-};
+use crate::workflow::{Body, Inputs, Plan, PlanNode, Step};
+use tokio_util::sync::CancellationToken;
 
 /// Turns the machine's tasks into work. The run's stored shape may be older than the plan.
 pub(super) struct Assigner<'a> {

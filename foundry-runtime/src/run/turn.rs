@@ -7,18 +7,20 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::scope::{Scope, Settings, check_claim};
+use crate::agent::Agent;
+use crate::chat::{ChatResponse, Usage};
+use crate::error::{Error, ErrorKind};
+use crate::message::Message;
 use crate::middleware::{Layer, ModelCall, NextModelCall};
+use crate::run::{Event, EventKind, GraphPosition};
 use crate::session::journal::now;
 use crate::session::record::{Change, Effects, HistoryEdit, Record, TaskRecord, Timestamp, Values};
 use crate::session::task_state::TaskState;
-use crate::session::{decode_state, encode_state, view};
+use crate::session::{Session, decode_state, encode_state, view};
 use crate::store::StoreError;
 use crate::sync::Mutex;
 use crate::topology::Task;
-use crate::{
-    Agent, CancellationToken, ChatResponse, Error, ErrorKind, Event, EventKind, GraphPosition,
-    Message, Session, Usage,
-};
+use tokio_util::sync::CancellationToken;
 
 /// One agent's turn, or one step, as its middleware and tools see it.
 ///

@@ -7,7 +7,8 @@ use super::Session;
 use super::journal::nonce;
 use super::record::Record;
 use super::state::State;
-use crate::{Error, ErrorKind, ToolCall};
+use crate::error::{Error, ErrorKind};
+use crate::message::ToolCall;
 
 /// A tool call that waits for the host's answer.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -9,7 +9,7 @@ use super::cursor::Cursor;
 use super::journal::{Backing, nonce, now};
 use super::record::{Change, Record};
 use super::state::State;
-use crate::Error;
+use crate::error::Error;
 use crate::store::{SessionKey, StoreError, StoredRecord};
 
 /// A point in a session that it can be [forked](Session::fork) from. Every record is one.

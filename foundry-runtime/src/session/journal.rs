@@ -11,7 +11,7 @@ use super::cursor::{Cursor, apply};
 use super::record::{Record, Timestamp};
 use super::seal;
 use super::state::State;
-use crate::Error;
+use crate::error::Error;
 use crate::store::{SessionKey, Store, StoreError, StoredRecord};
 use crate::sync::Mutex;
 

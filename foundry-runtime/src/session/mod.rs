@@ -27,9 +27,11 @@ pub use sessions::Sessions;
 use self::journal::{Backing, Journal};
 use self::record::Record;
 use self::state::{RunStatus, State};
+use crate::error::{Error, ErrorKind};
+use crate::message::Message;
+use crate::run::RunResult;
 use crate::store::SessionKey;
 use crate::sync::Mutex;
-use crate::{Error, ErrorKind, Message, RunResult};
 
 /// One conversation, over any number of runs.
 ///

@@ -11,11 +11,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::state::State;
+use crate::chat::{FinishReason, Usage};
+use crate::error::ErrorKind;
+use crate::message::{Message, ToolResult};
+use crate::run::StopReason;
+use crate::session::{ApprovalAnswer, ApprovalRequest};
 use crate::topology::Shape;
-use crate::{
-    ApprovalAnswer, ApprovalRequest, ErrorKind, FinishReason, Message, StopReason, ToolResult,
-    Usage,
-};
 
 /// Microseconds since the Unix epoch.
 pub(crate) type Timestamp = u64;

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use super::Session;
 use super::journal::Backing;
-use crate::Error;
+use crate::error::Error;
 use crate::store::{MemoryStore, SessionInfo, SessionKey, Store};
 
 /// The sessions in one [`Store`]. Each is reached through its owner, and only so.

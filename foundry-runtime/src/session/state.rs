@@ -10,8 +10,11 @@ use serde::{Deserialize, Serialize};
 use super::record::{Approval, Change, Record, TaskRecord, Timestamp, Values};
 use super::task_state::TaskState;
 use super::view::Carried;
+use crate::chat::Usage;
+use crate::error::ErrorKind;
+use crate::message::Message;
+use crate::run::StopReason;
 use crate::topology::{Machine, Outcome, Shape};
-use crate::{ErrorKind, Message, StopReason, Usage};
 
 /// A record that does not follow from those before it.
 #[derive(Debug)]

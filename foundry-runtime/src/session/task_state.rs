@@ -8,11 +8,12 @@ use serde_json::Value;
 
 use super::record::{Approval, Change, Handoff, Subject, Timestamp, Values};
 use super::state::OutOfPlace;
+use crate::chat::{FinishReason, Usage};
+use crate::error::ErrorKind;
+use crate::message::{Message, Part, Role, ToolCall, ToolResult};
+use crate::run::{StopReason, ToolFailure};
+use crate::tool::ToolError;
 use crate::topology::TaskEnd;
-use crate::{
-    ErrorKind, FinishReason, Message, Part, Role, StopReason, ToolCall, ToolError, ToolFailure,
-    ToolResult, Usage,
-};
 
 /// Past the end of any log.
 const UNREACHED_POSITION: u64 = 1 << 48;

@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::record::{HistoryEdit, Piece};
 use super::state::{OutOfPlace, State};
-use crate::{ErrorKind, Message, Part, Role};
+use crate::error::ErrorKind;
+use crate::message::{Message, Part, Role};
 
 /// What an agent carries in place of the start of the transcript.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use super::{SessionInfo, SessionKey, Store, StoreError, StoreLock, StoredRecord};
-use crate::BoxFuture;
+use crate::future::BoxFuture;
 use crate::sync::Mutex;
 
 /// A [`Store`] that lasts as long as the process. Clones share their sessions.

@@ -12,7 +12,7 @@ pub use error::StoreError;
 pub use key::SessionKey;
 pub use memory::MemoryStore;
 
-use crate::BoxFuture;
+use crate::future::BoxFuture;
 
 /// Keeps sessions, each as a log of records that mean nothing to the store.
 ///

@@ -1,6 +1,7 @@
 //! What scripts and assertions ask of a request.
 
-use crate::{ChatRequest, Message, Role, ToolResult};
+use crate::chat::ChatRequest;
+use crate::message::{Message, Role, ToolResult};
 
 impl ChatRequest {
     /// The text of the latest message from the user, and not from another agent. Empty if none.

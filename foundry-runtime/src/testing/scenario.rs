@@ -1,7 +1,8 @@
 use std::fmt;
 
 use super::Exchange;
-use crate::{ApprovalAnswer, ApprovalRequest, Input, Run, Runner, Session};
+use crate::run::{Input, Run, Runner};
+use crate::session::{ApprovalAnswer, ApprovalRequest, Session};
 
 type Setting = Box<dyn Fn(Run) -> Run + Send + Sync>;
 

@@ -6,11 +6,14 @@ use std::time::Duration;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::sync::Mutex;
-use crate::{
-    BoxFuture, ChatClient, ChatError, ChatErrorKind, ChatRequest, ChatResponse, ClientInfo, Delta,
-    DeltaSink, Message, Part, Role, ToolCall, Usage, names,
+use crate::chat::{
+    ChatClient, ChatError, ChatErrorKind, ChatRequest, ChatResponse, ClientInfo, Delta, DeltaSink,
+    Usage,
 };
+use crate::future::BoxFuture;
+use crate::message::{Message, Part, Role, ToolCall};
+use crate::names;
+use crate::sync::Mutex;
 
 type Responder = dyn Fn(&ChatRequest) -> Reply + Send + Sync;
 
@@ -208,7 +211,7 @@ impl Reply {
                 tool,
                 arguments.to_string(),
             )));
-            response.finish_reason = crate::FinishReason::ToolCalls;
+            response.finish_reason = crate::chat::FinishReason::ToolCalls;
         }
         self
     }

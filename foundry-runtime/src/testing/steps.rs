@@ -1,8 +1,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use crate::tool::ToolContext;
 use crate::topology::{Join, NodeKind, NodeShape, Routing, Shape, TopologyKind};
-use crate::{Inputs, ToolContext};
+use crate::workflow::Inputs;
 
 /// What a step would be given: the run's `input`, and `outputs` by their sources' published names.
 ///

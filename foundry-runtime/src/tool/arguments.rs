@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::{ToolError, coerce};
-use crate::ToolCall;
+use crate::message::ToolCall;
 
 const MAX_NESTING: usize = 64;
 

@@ -2,10 +2,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::run::scope::Settings;
-use crate::{
-    ApprovalAnswer, ApprovalRequest, CancellationToken, Input, RunResult, Runner, StopReason,
-    ToolError, Turn,
-};
+use crate::run::{Input, RunResult, Runner, StopReason, Turn};
+use crate::session::{ApprovalAnswer, ApprovalRequest};
+use crate::tool::ToolError;
+use tokio_util::sync::CancellationToken;
 
 /// What a tool or step knows about the call that it serves.
 ///

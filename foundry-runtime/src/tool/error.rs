@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use crate::{ApprovalRequest, Error, ToolCall, ToolResult};
+use crate::error::Error;
+use crate::message::{ToolCall, ToolResult};
+use crate::session::ApprovalRequest;
 
 type Cause = Arc<dyn StdError + Send + Sync>;
 

@@ -20,7 +20,8 @@ pub use spec::ToolSpec;
 pub(crate) use self::arguments::parse_arguments;
 pub(crate) use self::retry::with_retries;
 pub(crate) use self::spec::schema_of;
-use crate::{BoxFuture, panics};
+use crate::future::BoxFuture;
+use crate::panics;
 
 /// Something that a model can call. Generated, closure and MCP tools look the same to an agent.
 pub trait Tool: Send + Sync + 'static {

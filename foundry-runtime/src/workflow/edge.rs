@@ -3,8 +3,9 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 
+use crate::error::Error;
+use crate::output;
 use crate::topology::EdgeShape;
-use crate::{Error, output};
 
 /// Takes the source's name and its output.
 type Condition = dyn Fn(&str, &str) -> Result<bool, Error> + Send + Sync;

@@ -1,9 +1,9 @@
 use std::collections::HashMap;
 
 use super::{Body, Edge, Node, Plan, Workflow, check};
-use crate::problem::Problems;
+use crate::error::Error;
+use crate::problem::{Problem, Problems};
 use crate::topology::{EdgeShape, Join, Routing, TopologyKind};
-use crate::{Error, Problem};
 
 /// Builds a graph at run time. [`Workflow::graph`] starts one.
 #[derive(Clone, Debug)]

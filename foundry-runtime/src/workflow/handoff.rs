@@ -1,10 +1,11 @@
 use std::sync::Arc;
 
 use super::{Body, Plan, Workflow, check};
+use crate::agent::Agent;
 use crate::agent::handoff_spec;
+use crate::error::Error;
 use crate::problem::Problems;
 use crate::topology::{EdgeShape, TopologyKind};
-use crate::{Agent, Error};
 
 /// Builds a handoff workflow at run time. [`Workflow::handoff`] starts one.
 #[derive(Clone, Debug)]

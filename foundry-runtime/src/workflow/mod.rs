@@ -18,8 +18,12 @@ pub use step::{Inputs, Step};
 
 pub(crate) use self::node::Body;
 pub(crate) use self::plan::{Plan, PlanNode};
+use crate::agent::Agent;
+use crate::error::Error;
+use crate::run::{Input, Run, Runner};
+use crate::session::Session;
+use crate::termination::TerminationCondition;
 use crate::topology::{Shape, TopologyKind};
-use crate::{Agent, Error, Input, Run, Runner, Session, TerminationCondition};
 
 /// Several members, wired together. It is cheap to clone and holds no conversation.
 ///

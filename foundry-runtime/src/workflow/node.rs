@@ -2,9 +2,10 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::{Inputs, Step, Workflow};
+use crate::agent::Agent;
+use crate::message::Message;
 use crate::session::view::labelled;
 use crate::topology::NodeKind;
-use crate::{Agent, Message};
 
 /// A member of a sequence or graph: an [`Agent`], a [`Step`], a [`Reducer`] or a [`Workflow`].
 #[derive(Clone, Debug)]

@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use super::edge::Route;
 use super::{Body, check};
+use crate::agent::Agent;
 use crate::problem::Problems;
+use crate::termination::TerminationCondition;
+use crate::tool::ToolSpec;
 use crate::topology::{EdgeShape, Join, NodeShape, Routing, Shape, TopologyKind};
-use crate::{Agent, TerminationCondition, ToolSpec};
 
 const CHAT_TURNS: u32 = 10;
 const TRANSFERS: u32 = 16;

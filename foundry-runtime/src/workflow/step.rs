@@ -4,9 +4,12 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::error::{Error, ErrorKind};
+use crate::future::BoxFuture;
+use crate::output;
 use crate::tool::into_text;
+use crate::tool::{ToolContext, ToolError};
 use crate::topology::Shape;
-use crate::{BoxFuture, Error, ErrorKind, ToolContext, ToolError, output};
 
 type Body = dyn Fn(Inputs) -> BoxFuture<'static, Result<String, ToolError>> + Send + Sync;
 

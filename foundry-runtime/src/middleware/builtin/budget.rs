@@ -1,5 +1,8 @@
+use crate::chat::ChatResponse;
+use crate::error::{Error, ErrorKind};
+use crate::future::BoxFuture;
 use crate::middleware::{Layer, Middleware, ModelCall, NextModelCall};
-use crate::{BoxFuture, ChatResponse, Error, ErrorKind, Turn};
+use crate::run::Turn;
 
 const SESSION_KEY: &str = "foundry.token_budget";
 

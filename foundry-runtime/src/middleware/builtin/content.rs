@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::{ChatRequest, ChatResponse, FinishReason, Message, Part};
+use crate::chat::{ChatRequest, ChatResponse, FinishReason};
+use crate::message::{Message, Part};
 
 fn message(message: &Message) -> Value {
     let parts = message.parts.iter().filter_map(|part| match part {

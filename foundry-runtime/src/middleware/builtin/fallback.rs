@@ -1,7 +1,10 @@
 use std::sync::Arc;
 
+use crate::chat::{ChatClient, ChatErrorKind, ChatResponse};
+use crate::error::{Error, ErrorKind};
+use crate::future::BoxFuture;
 use crate::middleware::{Layer, Middleware, ModelCall, NextModelCall};
-use crate::{BoxFuture, ChatClient, ChatErrorKind, ChatResponse, Error, ErrorKind, Turn};
+use crate::run::Turn;
 
 /// Turns to other clients, in order, when the agent's own cannot answer.
 ///

@@ -1,7 +1,10 @@
 use std::time::Duration;
 
+use crate::chat::ChatResponse;
+use crate::error::{Error, ErrorKind};
+use crate::future::BoxFuture;
 use crate::middleware::{Layer, Middleware, ModelCall, NextModelCall};
-use crate::{BoxFuture, ChatResponse, Error, ErrorKind, Turn};
+use crate::run::Turn;
 
 /// Repeats a model call that failed [transiently](crate::ChatError::is_transient), in place of the
 /// client's own retries. A call that has streamed text is never repeated.

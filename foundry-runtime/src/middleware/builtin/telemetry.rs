@@ -5,10 +5,14 @@ use tracing::field::Empty;
 use tracing::{Instrument as _, Level, Span};
 
 use super::content;
+use crate::chat::{ChatResponse, ClientInfo, Usage};
+use crate::error::Error;
+use crate::future::BoxFuture;
 use crate::middleware::{
     Layer, Middleware, ModelCall, NextModelCall, NextToolCall, ToolInvocation, TurnEnd,
 };
-use crate::{BoxFuture, ChatResponse, ClientInfo, Error, ToolContext, ToolError, Turn, Usage};
+use crate::run::Turn;
+use crate::tool::{ToolContext, ToolError};
 
 const SPANS: &str = "foundry_runtime::telemetry";
 const METRICS: &str = "foundry_runtime::metrics";

@@ -1,11 +1,13 @@
 use std::time::Duration;
 
+use crate::chat::{ChatError, ChatErrorKind, ChatResponse};
+use crate::error::Error;
+use crate::future::BoxFuture;
 use crate::middleware::{
     Layer, Middleware, ModelCall, NextModelCall, NextToolCall, ToolInvocation,
 };
-use crate::{
-    BoxFuture, ChatError, ChatErrorKind, ChatResponse, Error, ToolContext, ToolError, Turn,
-};
+use crate::run::Turn;
+use crate::tool::{ToolContext, ToolError};
 
 /// Bounds each attempt at a model call, each tool call, or both.
 #[derive(Clone, Debug, Default)]

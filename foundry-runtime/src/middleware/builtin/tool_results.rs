@@ -3,9 +3,10 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use crate::future::BoxFuture;
 use crate::middleware::{Layer, Middleware, NextToolCall, ToolInvocation};
 use crate::tool::into_text;
-use crate::{BoxFuture, ToolContext, ToolError};
+use crate::tool::{ToolContext, ToolError};
 
 type Map = dyn Fn(&str, Value) -> Value + Send + Sync;
 

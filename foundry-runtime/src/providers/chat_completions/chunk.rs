@@ -6,9 +6,9 @@
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::chat::{ChatError, Usage};
 use crate::providers::failure;
 use crate::providers::json::count;
-use crate::{ChatError, Usage};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]

@@ -6,9 +6,10 @@
 use serde_json::Value;
 
 use super::chunk::{Fragment, text};
+use crate::chat::ChatError;
+use crate::message::ToolCall;
 use crate::providers::calls::{arguments_text, is_json_object};
 use crate::providers::codec::{MAX_PARTS, merge, too_many_parts};
-use crate::{ChatError, ToolCall};
 
 pub(super) struct Draft {
     pub(super) call: ToolCall,

@@ -7,7 +7,8 @@ mod request;
 
 use super::codec::{Call, Codec, Reader, SchemaSupport};
 use super::transport::BoxDecoder;
-use crate::{ChatResponse, Image};
+use crate::chat::ChatResponse;
+use crate::message::Image;
 
 /// Where servers differ in what they accept.
 #[derive(Clone, Copy, PartialEq)]

@@ -4,11 +4,12 @@ use serde_json::{Map, Value, json};
 
 use super::chunk::{Chunk, Content, items, non_empty, text};
 use super::fragments::{Draft, Drafts};
+use crate::chat::{ChatError, ChatErrorKind, ChatResponse, Delta, FinishReason, Usage};
+use crate::message::{Citation, Part};
 use crate::providers::codec::Reader;
 use crate::providers::json::Lenient;
 use crate::providers::transport::Decoder;
 use crate::providers::{calls, codec, failure};
-use crate::{ChatError, ChatErrorKind, ChatResponse, Citation, Delta, FinishReason, Part, Usage};
 
 pub(super) struct Reply<'a> {
     reader: &'a Reader<'a>,

@@ -6,9 +6,9 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{ChatCompletions, image_url};
+use crate::message::{Message, Part, Role};
 use crate::providers::calls::{WireIds, arguments_to_send};
 use crate::providers::codec::{Call, Format, Function};
-use crate::{Message, Part, Role};
 
 #[derive(Serialize)]
 pub(super) struct Body<'a> {

@@ -7,13 +7,13 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use serde_json::Value;
 
+use crate::chat::{ChatError, ChatErrorKind};
 use crate::providers::endpoint::{Endpoint, Exchange};
 use crate::providers::failure;
 use crate::providers::json::Lenient;
 use crate::providers::settings::{config_error, non_blank, variable};
 use crate::providers::token::{AccessToken, TokenCache};
 use crate::providers::transport::Decoder;
-use crate::{ChatError, ChatErrorKind};
 
 pub(super) fn find_oauth_token(config_dir: Option<PathBuf>) -> Result<String, ChatError> {
     let directory = config_dir.or_else(user_config_dir);

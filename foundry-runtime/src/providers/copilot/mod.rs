@@ -11,10 +11,11 @@ pub use self::search::SearchAnswer;
 use super::chat_completions::ChatCompletions;
 use super::client::Client;
 use super::settings::{self, Names, PRODUCT, Settings, common_settings};
-use crate::{
-    BoxFuture, ChatClient, ChatError, ChatRequest, ChatResponse, ClientInfo, DeltaSink, Part, Role,
-    WebSearch,
+use crate::chat::{
+    ChatClient, ChatError, ChatRequest, ChatResponse, ClientInfo, DeltaSink, WebSearch,
 };
+use crate::future::BoxFuture;
+use crate::message::{Part, Role};
 
 const NAMES: Names = Names {
     provider: "github.copilot",

@@ -5,13 +5,14 @@ use std::fmt;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::chat::{ChatError, ChatErrorKind};
+use crate::future::BoxFuture;
+use crate::message::Citation;
 use crate::providers::endpoint::{Endpoint, Exchange};
 use crate::providers::json::Lenient;
 use crate::providers::transport::Decoder;
 use crate::providers::{codec, failure};
-use crate::{
-    BoxFuture, ChatError, ChatErrorKind, Citation, Tool, ToolContext, ToolError, ToolSpec,
-};
+use crate::tool::{Tool, ToolContext, ToolError, ToolSpec};
 
 const RATE_LIMITED: [&str; 2] = ["Rate limit exceeded", "Too many requests"];
 

@@ -9,7 +9,7 @@ mod request;
 use super::anthropic::Thinking;
 use super::codec::{Call, Codec, Reader, SchemaSupport};
 use super::transport::BoxDecoder;
-use crate::ChatResponse;
+use crate::chat::ChatResponse;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Messages {

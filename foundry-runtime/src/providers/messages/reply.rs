@@ -2,11 +2,12 @@
 
 use serde_json::{Value, json};
 
+use crate::chat::{ChatError, ChatErrorKind, ChatResponse, Delta, FinishReason, Usage};
+use crate::message::{Part, ToolCall};
 use crate::providers::codec::{self, Reader};
 use crate::providers::json::{Lenient, count};
 use crate::providers::transport::Decoder;
 use crate::providers::{calls, failure};
-use crate::{ChatError, ChatErrorKind, ChatResponse, Delta, FinishReason, Part, ToolCall, Usage};
 
 struct Block {
     index: Option<u64>,

@@ -1,11 +1,11 @@
 use serde_json::{Value, json};
 
 use super::Messages;
+use crate::message::{Image, Message, Part, Role};
 use crate::providers::anthropic::Thinking;
 use crate::providers::calls::{WireIds, arguments_to_send};
 use crate::providers::codec::Call;
 use crate::providers::json::without_nulls;
-use crate::{Image, Message, Part, Role};
 
 /// The protocol needs a limit, and every current model allows this one.
 const DEFAULT_MAX_TOKENS: u32 = 16_384;

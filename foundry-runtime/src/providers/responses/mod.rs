@@ -8,7 +8,7 @@ mod request;
 
 use super::codec::{Call, Codec, Reader, SchemaSupport};
 use super::transport::BoxDecoder;
-use crate::ChatResponse;
+use crate::chat::ChatResponse;
 
 pub(crate) struct Responses;
 

@@ -3,11 +3,12 @@
 
 use serde_json::Value;
 
+use crate::chat::{ChatError, ChatErrorKind, ChatResponse, Delta, FinishReason, Usage};
+use crate::message::{Part, ToolCall};
 use crate::providers::codec::{self, Reader};
 use crate::providers::json::{Lenient, count, without_nulls};
 use crate::providers::transport::Decoder;
 use crate::providers::{calls, failure};
-use crate::{ChatError, ChatErrorKind, ChatResponse, Delta, FinishReason, Part, ToolCall, Usage};
 
 pub(super) struct Reply<'a> {
     reader: &'a Reader<'a>,

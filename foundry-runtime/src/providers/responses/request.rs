@@ -1,10 +1,10 @@
 use serde_json::{Value, json};
 
+use crate::message::{Message, Part, Role};
 use crate::providers::calls::{WireIds, arguments_to_send};
 use crate::providers::chat_completions::image_url;
 use crate::providers::codec::Call;
 use crate::providers::json::{Lenient, without_nulls};
-use crate::{Message, Part, Role};
 
 pub(super) fn body(call: &Call<'_>) -> Value {
     let tagged = |kind: &str, mut object: Value| {

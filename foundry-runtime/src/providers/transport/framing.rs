@@ -6,8 +6,8 @@ use std::num::NonZeroUsize;
 
 use sse_core::{SseDecoder, SseEvent};
 
+use crate::chat::{ChatError, ChatErrorKind as Kind};
 use crate::providers::failure;
-use crate::{ChatError, ChatErrorKind as Kind};
 
 /// How much of a body is kept, to quote it when it turns out to be neither JSON nor events.
 const QUOTED_BYTES: usize = 1024;

@@ -19,8 +19,8 @@ use tokio::time::timeout;
 use self::connect::Connector;
 pub(crate) use self::framing::{BoxDecoder, Decoder, Framer};
 pub use self::options::HttpOptions;
+use crate::chat::{ChatError, ChatErrorKind as Kind};
 use crate::providers::failure;
-use crate::{ChatError, ChatErrorKind as Kind};
 
 /// The most of an error response that is read.
 const ERROR_BYTES: usize = 64 << 10;

@@ -9,7 +9,8 @@ use std::path::Path;
 use std::{fmt, fs, io};
 
 use self::snapshot::{FORMAT, Snapshot};
-use crate::{Error, Registry};
+use crate::error::Error;
+use crate::foundry::Registry;
 
 const UPDATE: &str = "FOUNDRY_UPDATE_CONTRACT";
 

@@ -10,7 +10,8 @@ use crate::__private::{
     WorkflowDecl,
 };
 use crate::agent::ToolSource;
-use crate::{Problem, Registry};
+use crate::foundry::Registry;
+use crate::problem::Problem;
 
 pub(super) const FORMAT: u32 = 1;
 
