@@ -50,14 +50,22 @@ impl fmt::Debug for dyn ChatClient {
     }
 }
 
-/// The provider and model behind a [`ChatClient`].
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// The provider and model behind a [`ChatClient`]. Two are equal when those are.
+#[derive(Clone, Debug, Eq)]
 #[non_exhaustive]
 pub struct ClientInfo {
     /// The provider, as OpenTelemetry's `gen_ai.provider.name` spells it.
     pub provider: String,
     /// The model that is asked for.
     pub model: String,
+    /// The host and port that are called, if the client has any.
+    pub server: Option<(String, u16)>,
+}
+
+impl PartialEq for ClientInfo {
+    fn eq(&self, other: &Self) -> bool {
+        self.provider == other.provider && self.model == other.model
+    }
 }
 
 impl ClientInfo {
@@ -66,6 +74,7 @@ impl ClientInfo {
         Self {
             provider: provider.into(),
             model: model.into(),
+            server: None,
         }
     }
 }

@@ -18,6 +18,10 @@ pub struct ChatError {
     pub status: Option<u16>,
     /// How long the provider asked to wait.
     pub retry_after: Option<Duration>,
+    /// What the provider's `x-should-retry` header said. It overrules the kind in
+    /// [`is_transient`](Self::is_transient).
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub should_retry: Option<bool>,
 }
 
 /// The kinds of [`ChatError`].
@@ -57,13 +61,15 @@ impl ChatError {
             message: message.into(),
             status: None,
             retry_after: None,
+            should_retry: None,
         }
     }
 
     /// Whether the same request may succeed later.
     pub fn is_transient(&self) -> bool {
         use ChatErrorKind::{Connection, RateLimit, Server, Timeout};
-        matches!(self.kind, RateLimit | Server | Connection | Timeout)
+        let by_kind = matches!(self.kind, RateLimit | Server | Connection | Timeout);
+        self.should_retry.unwrap_or(by_kind)
     }
 }
 

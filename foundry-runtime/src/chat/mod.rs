@@ -4,6 +4,8 @@ mod client;
 mod error;
 mod request;
 mod response;
+#[allow(dead_code)]
+pub(crate) mod values;
 
 pub use client::{ChatClient, ClientInfo, Delta, DeltaSink, WebSearch};
 pub use error::{ChatError, ChatErrorKind};

@@ -43,7 +43,14 @@ impl Client {
     }
 
     pub(crate) fn info(&self) -> ClientInfo {
-        ClientInfo::new(self.endpoint.names.provider, &self.model)
+        let uri = &self.endpoint.uri;
+        let is_plain = uri.scheme_str() == Some("http");
+        let port = uri.port_u16().unwrap_or(if is_plain { 80 } else { 443 });
+        let host = uri.host().map(|host| host.trim_matches(['[', ']']));
+        ClientInfo {
+            server: host.map(|host| (host.to_owned(), port)),
+            ..ClientInfo::new(self.endpoint.names.provider, &self.model)
+        }
     }
 
     pub(crate) fn web_search(&self) -> WebSearch {

@@ -22,6 +22,12 @@ pub(crate) trait Decoder<T>: Send {
 
     /// Ends the response, failing if it stopped early.
     fn finish(self: Box<Self>) -> Result<T, ChatError>;
+
+    /// What the body of an error response stands for, if the protocol reads more in it than an error.
+    #[allow(dead_code)]
+    fn rejected(self: Box<Self>, _body: &str) -> Option<Result<T, ChatError>> {
+        None
+    }
 }
 
 pub(crate) type BoxDecoder<'a, T> = Box<dyn Decoder<T> + 'a>;
