@@ -1,3 +1,4 @@
+use std::any::Any;
 use std::error::Error as StdError;
 use std::fmt;
 use std::sync::Arc;
@@ -6,8 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::chat::ChatError;
 use crate::names;
-use crate::problem::Problem;
-use crate::run::RunResult;
+use crate::problem::{Problem, Problems};
 use crate::store::StoreError;
 
 /// Why something could not be built or a run did not finish, with what the run had done by then.
@@ -19,7 +19,8 @@ pub struct Error(Box<Details>);
 #[derive(Clone)]
 struct Details {
     kind: ErrorKind,
-    partial: Option<RunResult>,
+    /// A `RunResult`, which is defined above this module and has the methods that reach it.
+    partial: Option<Arc<dyn Any + Send + Sync>>,
     source: Option<Arc<dyn StdError + Send + Sync>>,
 }
 
@@ -227,15 +228,12 @@ impl Error {
         tag.or(tagged.as_str()).unwrap_or("_OTHER").to_owned()
     }
 
-    /// What the run had done, if it had started. Its session can be resumed.
-    pub fn partial_result(&self) -> Option<&RunResult> {
-        self.0.partial.as_ref()
+    pub(crate) fn partial<T: Any>(&self) -> Option<&T> {
+        self.0.partial.as_ref()?.downcast_ref()
     }
 
-    /// Attaches what the run had done.
-    #[must_use]
-    pub fn with_partial_result(mut self, partial: RunResult) -> Self {
-        self.0.partial = Some(partial);
+    pub(crate) fn with_partial(mut self, partial: impl Any + Send + Sync) -> Self {
+        self.0.partial = Some(Arc::new(partial));
         self
     }
 }
@@ -265,6 +263,12 @@ impl From<StoreError> for Error {
 impl From<Problem> for Error {
     fn from(problem: Problem) -> Self {
         ErrorKind::Setup(vec![problem]).into()
+    }
+}
+
+impl From<Problems> for Error {
+    fn from(problems: Problems) -> Self {
+        ErrorKind::Setup(problems.0).into()
     }
 }
 

@@ -19,10 +19,13 @@
 //! The runtime has five seams: [`ChatClient`], [`Tool`], [`middleware`], [`topology`] and [`store`].
 
 mod agent;
+mod backoff;
 mod chat;
 mod error;
 mod foundry;
 mod future;
+mod limits;
+mod machine;
 mod message;
 pub mod middleware;
 mod names;
@@ -32,14 +35,18 @@ pub mod prelude;
 mod problem;
 #[cfg(feature = "__http")]
 pub mod providers;
+mod random;
 mod run;
 mod session;
+mod spec;
 pub mod store;
 mod sync;
 mod termination;
 pub mod testing;
 mod tool;
 pub mod topology;
+mod turn;
+mod type_key;
 mod workflow;
 
 #[doc(hidden)]
@@ -62,17 +69,17 @@ pub use foundry_macros::{
 pub use future::BoxFuture;
 pub use message::{Citation, Image, Message, Part, ProviderData, Role, ToolCall, ToolResult};
 pub use problem::Problem;
-pub use run::{
-    Branch, Event, EventKind, GraphPosition, Input, Run, RunResult, RunStream, Runner, Stage,
-    StageEdge, StageStatus, StopReason, ToolFailure, Turn,
-};
+pub use run::{Input, Run, RunStream, Runner};
 pub use session::{
-    ApprovalAnswer, ApprovalRequest, Checkpoint, CheckpointKind, Remember, Session, Sessions,
+    ApprovalAnswer, ApprovalRequest, Branch, Checkpoint, CheckpointKind, Remember, RunResult,
+    Session, Sessions, Stage, StageEdge, StageStatus, StopReason, ToolFailure,
 };
+pub use spec::ToolSpec;
 pub use termination::{
     AgentResponse, KeywordTerminationCondition, RegexTerminationCondition, TerminationCondition,
     ToolCallTerminationCondition,
 };
 pub use tokio_util::sync::CancellationToken;
-pub use tool::{FunctionTool, Tool, ToolContext, ToolError, ToolSpec};
+pub use tool::{FunctionTool, Tool, ToolContext, ToolError};
+pub use turn::{Event, EventKind, GraphPosition, Turn};
 pub use workflow::{Edge, GraphBuilder, HandoffBuilder, Inputs, Node, Reducer, Step, Workflow};

@@ -1,7 +1,7 @@
 //! What is said in a conversation, in a form that no provider owns.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 /// One message of a conversation.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -226,6 +226,18 @@ impl ToolResult {
             name: call.name.clone(),
             content: content.into(),
             is_error: false,
+        }
+    }
+
+    /// A failed or refused `call`, as the model reads it.
+    pub(crate) fn failure(call: &ToolCall, message: &str, suggestion: Option<&str>) -> Self {
+        let mut error = json!({ "message": message });
+        if let Some(suggestion) = suggestion {
+            error["suggestion"] = suggestion.into();
+        }
+        Self {
+            is_error: true,
+            ..Self::new(call, json!({ "error": error }).to_string())
         }
     }
 }

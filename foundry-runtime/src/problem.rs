@@ -1,6 +1,5 @@
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, ErrorKind};
 use crate::names;
 
 /// One reason why an agent, a workflow or a [`Foundry`](crate::Foundry) cannot be built.
@@ -85,7 +84,7 @@ pub enum Problem {
 
 /// Collects problems, each once, so that one error can name them all.
 #[derive(Debug, Default)]
-pub(crate) struct Problems(Vec<Problem>);
+pub(crate) struct Problems(pub(crate) Vec<Problem>);
 
 impl Problems {
     pub(crate) fn add(&mut self, problem: Problem) {
@@ -110,11 +109,5 @@ impl Problems {
 impl From<Problem> for Problems {
     fn from(problem: Problem) -> Self {
         Self(vec![problem])
-    }
-}
-
-impl From<Problems> for Error {
-    fn from(problems: Problems) -> Self {
-        ErrorKind::Setup(problems.0).into()
     }
 }

@@ -4,9 +4,9 @@ use serde_json::Value;
 
 use crate::error::{Error, ErrorKind};
 use crate::middleware::{BatchCall, Decision, ToolBatch};
-use crate::run::{EventKind, Turn};
 use crate::session::ApprovalRequest;
 use crate::session::record::{Approval, Change, Subject};
+use crate::turn::{EventKind, Turn};
 
 /// What happens to a call unless middleware says otherwise.
 pub(super) fn initial_decision(call: &BatchCall) -> Result<Decision, Error> {

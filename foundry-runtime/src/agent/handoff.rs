@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::message::{Message, Part};
 use crate::names;
 use crate::session::record::Handoff;
-use crate::tool::ToolSpec;
+use crate::spec::ToolSpec;
 use crate::tool::parse_arguments;
 
 pub(crate) fn handoff_spec(target: &str, when: &str) -> ToolSpec {

@@ -4,6 +4,7 @@ mod approvals;
 mod handoff;
 mod options;
 mod tool_round;
+mod turn;
 mod turn_loop;
 
 use std::sync::Arc;
@@ -13,16 +14,15 @@ pub use options::AgentOptions;
 pub(crate) use self::approvals::forward_requests;
 pub(crate) use self::handoff::handoff_spec;
 pub(crate) use self::options::ToolSource;
-pub(crate) use self::turn_loop::{Ending, Place, take_turn};
+pub(crate) use self::turn_loop::{Place, take_turn};
 use crate::chat::{ChatClient, OutputSchema};
 use crate::error::Error;
 use crate::middleware::{Middleware, Stack};
 use crate::names;
 use crate::output::OutputType;
 use crate::problem::{Problem, Problems};
-use crate::run::{Input, Run, Runner};
-use crate::session::Session;
-use crate::tool::{FunctionTool, OfferedTool, Tool, ToolSpec};
+use crate::spec::ToolSpec;
+use crate::tool::{OfferedTool, Tool};
 
 /// A type with `#[foundry_agent]`. The generated code implements it.
 pub trait DeclaredAgent: 'static {
@@ -90,21 +90,6 @@ impl Agent {
     /// The schema of its answers, if they are typed.
     pub fn output_schema(&self) -> Option<&OutputSchema> {
         self.0.output.as_ref().map(|output| &*output.schema)
-    }
-
-    /// A run on `input`. Nothing happens until it is awaited or streamed.
-    pub fn run(&self, input: impl Into<Input>) -> Run {
-        Runner::from(self).run(input)
-    }
-
-    /// As [`Runner::resume`].
-    pub fn resume(&self, session: &Session) -> Run {
-        Runner::from(self).resume(session)
-    }
-
-    /// A tool, of this agent's name and description, through which another gives it a task.
-    pub fn as_tool(&self) -> FunctionTool {
-        Runner::from(self).as_tool(self.name(), self.description())
     }
 
     /// This agent with one more middleware.

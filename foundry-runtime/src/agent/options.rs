@@ -3,10 +3,10 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
-use crate::__private::TypeKey;
 use crate::middleware::{Middleware, Stack};
 use crate::output::OutputType;
 use crate::tool::Tool;
+use crate::type_key::TypeKey;
 
 /// What `#[foundry_agent]` says, for an agent that is only known at run time. Pass it to
 /// [`Foundry::create_agent`](crate::Foundry::create_agent).

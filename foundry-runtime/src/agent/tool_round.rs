@@ -11,11 +11,12 @@ use crate::error::{Error, ErrorKind};
 use crate::message::{ToolCall, ToolResult};
 use crate::middleware::{BatchCall, Decision, NextToolCall, ToolBatch, ToolInvocation};
 use crate::names;
-use crate::run::{EventKind, Turn};
 use crate::session::ApprovalRequest;
 use crate::session::record::{Change, Subject};
 use crate::session::task_state::Batch;
-use crate::tool::{OfferedTool, ToolContext, ToolError, ToolSpec, into_text, parse_arguments};
+use crate::spec::ToolSpec;
+use crate::tool::{OfferedTool, ToolContext, ToolError, into_text, parse_arguments};
+use crate::turn::{EventKind, Turn};
 
 pub(super) const MAX_CALLS: usize = 256;
 

@@ -9,13 +9,13 @@ use crate::chat::ChatRequest;
 use crate::error::{Error, ErrorKind};
 use crate::future::BoxFuture;
 use crate::message::{Message, Part, Role};
-use crate::middleware::{Flow, ModelCall, NextModelCall, RunSetup, TurnEnd};
-use crate::run::{StopReason, Turn};
+use crate::middleware::{Ending, Flow, ModelCall, NextModelCall, RunSetup, TurnEnd};
 use crate::session::record::{Change, HistoryEdit};
 use crate::session::task_state::Phase;
 use crate::session::view::is_paired;
+use crate::spec::ToolSpec;
 use crate::termination::AgentResponse;
-use crate::tool::ToolSpec;
+use crate::turn::Turn;
 
 const MAX_FAILING_ROUNDS: u32 = 3;
 
@@ -24,13 +24,6 @@ pub(crate) struct Place<'a> {
     pub(crate) briefing: Vec<Message>,
     pub(crate) handoffs: &'a [Arc<ToolSpec>],
     pub(crate) share_tool_results: bool,
-}
-
-#[derive(Debug)]
-pub(crate) enum Ending {
-    Answered,
-    Stopped(StopReason),
-    Paused,
 }
 
 pub(crate) async fn take_turn(
@@ -63,7 +56,7 @@ pub(crate) async fn take_turn(
 
 async fn prepare(agent: &Definition, turn: &Turn, place: &Place<'_>) -> Result<RunSetup, Error> {
     let (history, through) = {
-        let state = turn.session().journal().state();
+        let state = turn.session().known();
         let through = state.transcript.len();
         (
             state.view(&agent.name, place.share_tool_results, through),

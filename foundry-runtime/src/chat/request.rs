@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde_json::Value;
 
 use crate::message::Message;
-use crate::tool::ToolSpec;
+use crate::spec::ToolSpec;
 
 /// Everything that one model call is given.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -78,6 +78,6 @@ impl OutputSchema {
 
     /// The schema of `T`.
     pub fn of<T: JsonSchema>() -> Self {
-        Self::new(&T::schema_name(), crate::tool::schema_of::<T>())
+        Self::new(&T::schema_name(), crate::spec::schema_of::<T>())
     }
 }

@@ -7,12 +7,11 @@ use super::Toolbox;
 use crate::__private::FunctionDecl;
 use crate::agent::{Agent, AgentOptions, Definition, ToolSource, check_tool_names};
 use crate::chat::ChatClient;
+use crate::limits::MAX_ROUNDS;
 use crate::middleware::Stack;
 use crate::names;
 use crate::problem::{Problem, Problems};
 use crate::tool::{OfferedTool, Tool};
-
-const MAX_ROUNDS: u32 = 40;
 
 /// What the application bound at start-up.
 #[derive(Debug, Default)]

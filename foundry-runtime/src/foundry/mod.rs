@@ -14,8 +14,8 @@ pub use toolbox::{PluginInfo, Registry, Toolbox};
 use self::agents::Bindings;
 use crate::agent::{Agent, AgentOptions, DeclaredAgent};
 use crate::error::{Error, ErrorKind};
+use crate::machine::TopologyKind;
 use crate::problem::Problem;
-use crate::topology::TopologyKind;
 use crate::workflow::Workflow;
 
 /// Every declared agent and workflow, ready to run. It is cheap to clone and holds no conversation.

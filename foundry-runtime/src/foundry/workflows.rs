@@ -8,9 +8,9 @@ use crate::__private::{
     AgentDecl, ConditionDecl, NodeBody, NodeDecl, TopologyDecl, TypeKey, WorkflowDecl,
 };
 use crate::agent::Agent;
+use crate::machine::TopologyKind;
 use crate::problem::{Problem, Problems};
 use crate::termination::TerminationCondition;
-use crate::topology::TopologyKind;
 use crate::workflow::{Body, Node, Plan, Workflow};
 
 /// Builds declared agents, each once, and the workflows that they are in.

@@ -5,7 +5,8 @@ use serde_json::Value;
 use crate::message::ToolCall;
 use crate::session::ApprovalAnswer;
 use crate::session::record::Approval;
-use crate::tool::{OfferedTool, ToolError, ToolSpec};
+use crate::spec::ToolSpec;
+use crate::tool::{OfferedTool, ToolError};
 
 /// The calls of one reply that have no result yet. None runs while any asks or is held.
 #[derive(Debug)]

@@ -23,9 +23,10 @@ use crate::chat::ChatResponse;
 use crate::error::Error;
 use crate::future::BoxFuture;
 use crate::message::Message;
-use crate::run::{StopReason, Turn};
+use crate::session::StopReason;
 use crate::termination::AgentResponse;
 use crate::tool::{ToolContext, ToolError};
+use crate::turn::Turn;
 
 /// Hooks into an agent's turn. Each does nothing unless you implement it.
 ///
@@ -166,11 +167,18 @@ pub enum Flow {
 
 /// How a turn ended, as [`Middleware::around_run`] sees it.
 #[derive(Debug)]
-pub struct TurnEnd(pub(crate) crate::agent::Ending);
+pub struct TurnEnd(pub(crate) Ending);
+
+#[derive(Debug)]
+pub(crate) enum Ending {
+    Answered,
+    Stopped(StopReason),
+    Paused,
+}
 
 impl TurnEnd {
     /// Whether the turn waits for approval.
     pub fn is_paused(&self) -> bool {
-        matches!(self.0, crate::agent::Ending::Paused)
+        matches!(self.0, Ending::Paused)
     }
 }

@@ -5,7 +5,7 @@ use super::Middleware;
 use crate::chat::{ChatClient, ChatRequest, ChatResponse, Delta, DeltaSink};
 use crate::error::Error;
 use crate::future::BoxFuture;
-use crate::run::{EventKind, Turn};
+use crate::turn::{EventKind, Turn};
 
 /// A model call on its way to the provider.
 #[derive(Clone, Debug)]

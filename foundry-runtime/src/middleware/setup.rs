@@ -3,7 +3,8 @@ use std::sync::Arc;
 use crate::error::{Error, ErrorKind};
 use crate::message::Message;
 use crate::session::view::is_paired;
-use crate::tool::{OfferedTool, Tool, ToolSpec};
+use crate::spec::ToolSpec;
+use crate::tool::{OfferedTool, Tool};
 
 /// What one iteration of an agent is given. Of it, only a replaced history is stored.
 #[derive(Debug)]

@@ -4,8 +4,7 @@ use serde_json::Value;
 
 use super::Middleware;
 use crate::future::BoxFuture;
-use crate::tool::with_retries;
-use crate::tool::{Tool, ToolContext, ToolError};
+use crate::tool::{Tool, ToolContext, ToolError, with_retries};
 
 /// A tool call on its way to the tool.
 #[derive(Clone, Debug)]

@@ -6,32 +6,13 @@ use std::sync::Arc;
 
 use crate::agent::AgentOptions;
 use crate::foundry::{Foundry, Registry};
+use crate::machine::{Join, Routing, TopologyKind};
 use crate::problem::Problem;
+use crate::spec::ToolSpec;
 use crate::termination::TerminationCondition;
-use crate::tool::{Tool, ToolSpec};
-use crate::topology::{Join, Routing, TopologyKind};
+use crate::tool::Tool;
+use crate::type_key::TypeKey;
 use crate::workflow::{Edge, Reducer, Step, Workflow};
-
-/// Identifies a declared type or function, also across crates.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct TypeKey {
-    pub(crate) id: TypeId,
-    pub(crate) name: &'static str,
-}
-
-impl TypeKey {
-    pub fn of<T: 'static>() -> Self {
-        Self {
-            id: TypeId::of::<T>(),
-            name: type_name::<T>(),
-        }
-    }
-
-    /// The key of a function: every function item has a type of its own.
-    pub fn of_function<F: 'static>(_function: F) -> Self {
-        Self::of::<F>()
-    }
-}
 
 /// The one instance of each tool type and step type.
 #[derive(Clone, Debug, Default)]

@@ -15,6 +15,7 @@ pub use foundry_macros::{check_target, include_registry};
 pub use slot::*;
 pub use wrapper::*;
 
+pub use crate::type_key::TypeKey;
 pub use crate::{
     __foundry_default_of as default_of, __foundry_outcome as outcome, __foundry_step as step,
 };

@@ -8,7 +8,8 @@ use serde_json::{Map, Value, json};
 use super::{Instances, Outcome, Parameter};
 use crate::future::BoxFuture;
 use crate::problem::Problem;
-use crate::tool::{Tool, ToolContext, ToolError, ToolSpec};
+use crate::spec::ToolSpec;
+use crate::tool::{Tool, ToolContext, ToolError};
 
 pub type Made<T = Arc<dyn Tool>> = Result<T, Problem>;
 

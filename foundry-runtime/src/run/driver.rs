@@ -13,15 +13,14 @@ use tokio::sync::mpsc::UnboundedSender;
 use tokio::time::Instant;
 use tracing::Instrument as _;
 
-use super::lifecycle::{self, with_run};
-use super::scope::Scope;
+use super::Run;
 use super::task::{Assigner, Report};
-use super::{Event, EventKind, Run, RunResult};
 use crate::error::{Error, ErrorKind};
-use crate::session::Session;
-use crate::session::journal::nonce;
+use crate::machine::{Command, Machine, Shape, Task, TopologyKind, Verdict};
+use crate::random;
 use crate::session::state::RunState;
-use crate::topology::{Command, Machine, Shape, Task, TopologyKind, Verdict};
+use crate::session::{RunResult, Session};
+use crate::turn::{Event, EventKind, Scope};
 use tokio_util::sync::CancellationToken;
 
 pub(super) async fn run(
@@ -68,8 +67,8 @@ async fn run_locked(
     session: &Session,
     events: Option<UnboundedSender<Event>>,
 ) -> Result<RunResult, Error> {
-    let claim = nonce();
-    lifecycle::open(&plan, session, start, &claim).await?;
+    let claim = random::id();
+    start.open(&plan, session, &claim).await?;
     if let Some(events) = &events {
         let kind = EventKind::WorkflowStarted {
             topology: plan.shape.kind,
@@ -80,11 +79,10 @@ async fn run_locked(
             kind,
         });
     }
-    let (machine, seen, shape) = with_run(session, |run| {
-        (run.machine(), run.outcomes.len(), Arc::clone(&run.shape))
-    })?;
-    if with_run(session, RunState::is_finished)? {
-        return with_run(session, |run| RunResult::new(session, run, &machine));
+    let (machine, seen, shape) =
+        session.with_run(|run| (run.machine(), run.outcomes.len(), Arc::clone(&run.shape)))?;
+    if session.with_run(RunState::is_finished)? {
+        return session.with_run(|run| RunResult::new(session, run, &machine));
     }
     settings.cancellation = settings.cancellation.child_token();
     let token = settings.cancellation.clone();
@@ -108,7 +106,9 @@ async fn run_locked(
         }
     };
     let spent = Some(*scope.usage.lock());
-    let ended = lifecycle::close(session, &scope.claim, &driver.machine, interruption, spent).await;
+    let ended = session
+        .close_run(&scope.claim, &driver.machine, interruption, spent)
+        .await;
     if ended.is_ok() {
         cancel_on_drop.disarm();
     }
@@ -203,7 +203,7 @@ impl Driver<'_> {
 
     /// Feeds the machine in the log's order, which a resume will repeat.
     fn take_outcomes(&mut self) -> Result<(), Error> {
-        with_run(&self.scope.session, |run| {
+        self.scope.session.with_run(|run| {
             if run.claim == self.scope.claim {
                 let new = run.outcomes.get(self.seen..).unwrap_or_default();
                 new.iter().for_each(|outcome| self.machine.apply(outcome));
@@ -218,9 +218,8 @@ impl Driver<'_> {
         paused: &mut Vec<(Task, Vec<String>)>,
         queued: &mut VecDeque<Task>,
     ) -> Result<bool, Error> {
-        let journal = self.scope.session.journal();
-        journal.refresh().await?;
-        let state = journal.state();
+        self.scope.session.refresh().await?;
+        let state = self.scope.session.known();
         let answered = paused.extract_if(.., |(task, requests)| {
             let mut approvals = state
                 .task(task.id)

@@ -6,17 +6,17 @@ use std::sync::atomic::Ordering;
 
 use tokio::sync::mpsc::UnboundedSender;
 
-use super::lifecycle::{self, Start, with_run};
-use super::scope::{Scope, Settings, check_claim};
+use super::start::Start;
 use super::task::{Assigner, Report};
-use super::{Event, EventKind, Input, RunResult, Runner, Turn};
+use super::{Input, Runner};
 use crate::error::{Error, ErrorKind};
-use crate::session::Session;
+use crate::machine::{Outcome, Shape, Task};
 use crate::session::record::Change;
 use crate::session::state::{RunState, RunStatus};
 use crate::session::task_state::TaskState;
+use crate::session::{RunResult, Session};
 use crate::store::StoreError;
-use crate::topology::{Outcome, Shape, Task};
+use crate::turn::{Event, EventKind, Scope, Settings, Turn};
 use tokio_util::sync::CancellationToken;
 
 /// A run whose tasks another engine schedules, in any process that can reach the session.
@@ -107,8 +107,8 @@ impl ExternalRun {
     /// # Errors
     /// If the session cannot be read.
     pub async fn latest(session: &Session) -> Result<Option<Self>, Error> {
-        session.journal().refresh().await?;
-        let claim = with_run(session, |run| run.claim.clone()).ok();
+        session.refresh().await?;
+        let claim = session.with_run(|run| run.claim.clone()).ok();
         Ok(claim.map(|claim| Self::new(session, claim)))
     }
 
@@ -168,7 +168,7 @@ impl ExternalRun {
                 return Ok(());
             }
             let start = input.map_or(Start::Resume(Vec::new()), Start::New);
-            lifecycle::open(&runner.0, &self.session, start, &self.claim).await
+            start.open(&runner.0, &self.session, &self.claim).await
         };
         let opened = opened.await;
         lock.release().await;
@@ -187,7 +187,7 @@ impl ExternalRun {
     /// # Errors
     /// If the session cannot be read.
     pub async fn progress(&self) -> Result<Option<Progress>, Error> {
-        self.session.journal().refresh().await?;
+        self.session.refresh().await?;
         Ok(self.read(Progress::of))
     }
 
@@ -221,11 +221,9 @@ impl ExternalRun {
 
     async fn attempt(&self, runner: &Runner, task: Task, failures: &mut u32) -> Result<(), Error> {
         let session = &self.session;
-        check_claim(&session.journal().state(), &self.claim)?;
-        let (machine, shape) = with_run(session, |run| (run.machine(), run.shape.clone()))?;
-        with_run(session, |run| {
-            lifecycle::check_shape(&runner.0, run, &machine)
-        })??;
+        session.known().check_claim(&self.claim)?;
+        let (machine, shape) = session.with_run(|run| (run.machine(), run.shape.clone()))?;
+        session.with_run(|run| run.check_shape(runner.shape(), &machine))??;
         let scope = Arc::new(Scope::new(
             session.clone(),
             self.claim.clone(),
@@ -234,7 +232,7 @@ impl ExternalRun {
         ));
         let active = machine.running().len().min(runner.shape().max_concurrency);
         scope.active_tasks.store(active, Ordering::Relaxed);
-        let writes = || session.journal().state().task(task.id).map(|t| t.writes);
+        let writes = || session.known().task(task.id).map(|t| t.writes);
         let writes_before = writes();
         let assigner = Assigner::new(&runner.0, &shape, &scope);
         let report = assigner.assign(&machine, task)?.run(true).await;
@@ -263,13 +261,15 @@ impl ExternalRun {
     /// # Errors
     /// The run's own, or the store's. [`progress`](Self::progress) says whether it was recorded.
     pub async fn close(&self, interruption: Option<ErrorKind>) -> Result<RunResult, Error> {
-        self.session.journal().refresh().await?;
+        self.session.refresh().await?;
         let open = self.read(|run| (run.status == RunStatus::Open).then(|| run.machine()));
         let Some(machine) = open.flatten() else {
             return self.result();
         };
         let interruption = interruption.map(Into::into);
-        lifecycle::close(&self.session, &self.claim, &machine, interruption, None).await
+        self.session
+            .close_run(&self.claim, &machine, interruption, None)
+            .await
     }
 
     /// What a local run would return, as of the last call that read the session.
@@ -297,7 +297,7 @@ impl ExternalRun {
     }
 
     fn read<T>(&self, read: impl FnOnce(&RunState) -> T) -> Option<T> {
-        let state = self.session.journal().state();
+        let state = self.session.known();
         let run = state.run.as_ref().filter(|run| run.claim == self.claim);
         run.map(read)
     }

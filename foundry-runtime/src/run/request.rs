@@ -2,12 +2,12 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::lifecycle::Start;
-use super::scope::Settings;
-use super::{RunResult, RunStream, driver};
+use super::start::Start;
+use super::{RunStream, driver};
 use crate::error::Error;
 use crate::future::BoxFuture;
-use crate::session::{ApprovalAnswer, Session};
+use crate::session::{ApprovalAnswer, RunResult, Session};
+use crate::turn::{Settings, Turn};
 use crate::workflow::Plan;
 use tokio_util::sync::CancellationToken;
 
@@ -84,7 +84,7 @@ impl Run {
 
     /// Gives the run the values of `turn`'s, and cancels it with that turn. It is for work that
     /// goes on beside the turn; [`ToolContext::run`](crate::ToolContext::run) waits for its work.
-    pub fn beside(self, turn: &crate::run::Turn) -> Self {
+    pub fn beside(self, turn: &Turn) -> Self {
         self.with_settings(Settings {
             outer: None,
             ..turn.nested_settings()

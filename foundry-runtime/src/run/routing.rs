@@ -5,15 +5,15 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::Turn;
 use crate::agent::Agent;
 use crate::chat::{ChatRequest, OutputSchema};
 use crate::error::{Error, ErrorKind};
+use crate::machine::{Routing, Shape};
 use crate::message::Message;
 use crate::middleware::ModelCall;
 use crate::output;
 use crate::session::view::labelled;
-use crate::topology::{Routing, Shape};
+use crate::turn::Turn;
 use crate::workflow::PlanNode;
 
 const CHOICE_ATTEMPTS: usize = 2;

@@ -3,12 +3,12 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::lifecycle::Start;
+use super::start::Start;
 use super::{Input, Run};
 use crate::agent::Agent;
+use crate::machine::Shape;
 use crate::session::Session;
 use crate::tool::{FunctionTool, ToolContext};
-use crate::topology::Shape;
 use crate::workflow::{Plan, Workflow};
 
 /// An agent or a workflow, for code that takes either.
@@ -54,6 +54,35 @@ impl Runner {
                 async move { Ok(context.run(runner, request.input).await?.text().to_owned()) }
             },
         )
+    }
+}
+
+impl Agent {
+    /// A run on `input`. Nothing happens until it is awaited or streamed.
+    pub fn run(&self, input: impl Into<Input>) -> Run {
+        Runner::from(self).run(input)
+    }
+
+    /// As [`Runner::resume`].
+    pub fn resume(&self, session: &Session) -> Run {
+        Runner::from(self).resume(session)
+    }
+
+    /// A tool, of this agent's name and description, through which another gives it a task.
+    pub fn as_tool(&self) -> FunctionTool {
+        Runner::from(self).as_tool(self.name(), self.description())
+    }
+}
+
+impl Workflow {
+    /// A run on `input`. Nothing happens until it is awaited or streamed.
+    pub fn run(&self, input: impl Into<Input>) -> Run {
+        Runner::from(self).run(input)
+    }
+
+    /// As [`Runner::resume`].
+    pub fn resume(&self, session: &Session) -> Run {
+        Runner::from(self).resume(session)
     }
 }
 

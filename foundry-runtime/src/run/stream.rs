@@ -10,10 +10,12 @@ use tokio::task::JoinHandle;
 use tracing::Instrument as _;
 use tracing::instrument::WithSubscriber as _;
 
-use super::{Event, EventKind, Run, RunResult, driver};
+use super::{Run, driver};
 use crate::error::{Error, ErrorKind};
 use crate::future::BoxFuture;
+use crate::session::RunResult;
 use crate::sync::Mutex;
+use crate::turn::{Event, EventKind};
 
 type Ended = Result<RunResult, Error>;
 

@@ -6,19 +6,19 @@ use std::time::Instant;
 
 use futures_util::future::{Either, select};
 
-use super::lifecycle::with_run;
-use super::scope::{Halt, Scope};
-use super::{EventKind, GraphPosition, StageStatus, StopReason, Turn, routing};
-use crate::agent::{self, Agent, Ending, Place};
+use super::routing;
+use crate::agent::{self, Agent, Place};
 use crate::error::{Error, ErrorKind};
+use crate::machine::{Machine, NodeKind, Shape, Task, TopologyKind};
 use crate::message::Message;
+use crate::middleware::Ending;
 use crate::panics;
 use crate::session::record::Change;
 use crate::session::view::labelled;
+use crate::session::{StageStatus, StopReason};
 use crate::termination::AgentResponse;
-use crate::tool::ToolContext;
-use crate::tool::with_retries;
-use crate::topology::{Machine, NodeKind, Shape, Task, TopologyKind};
+use crate::tool::{ToolContext, with_retries};
+use crate::turn::{EventKind, GraphPosition, Halt, Scope, Turn};
 use crate::workflow::{Body, Inputs, Plan, PlanNode, Step};
 use tokio_util::sync::CancellationToken;
 
@@ -86,7 +86,7 @@ impl<'a> Assigner<'a> {
             .flat_map(|graph| graph.deliveries(task.node))
             .collect();
         deliveries.sort_by_key(|&(source, _)| &self.shape.nodes[source].name);
-        let inputs = with_run(&self.scope.session, |run| {
+        let inputs = self.scope.session.with_run(|run| {
             let output = |&(source, _): &_| Some((source, run.tasks.get(&source)?.output.clone()?));
             deliveries.iter().filter_map(output).collect()
         })?;
@@ -95,7 +95,7 @@ impl<'a> Assigner<'a> {
             Arc::clone(self.scope),
             task,
             name.clone(),
-            node.agent().cloned(),
+            node.agent().map(|agent| Box::new(agent.clone()) as _),
             position,
         );
         Ok(Assignment {
@@ -126,7 +126,7 @@ impl<'a> Assigner<'a> {
 
     fn input(&self) -> Arc<str> {
         let read = || {
-            let state = self.scope.session.journal().state();
+            let state = self.scope.session.known();
             let range = state
                 .run
                 .as_ref()
@@ -362,7 +362,7 @@ impl Assignment<'_> {
                 .map(|(from, text)| labelled(&nodes[*from].name, text))
                 .collect();
         }
-        let state = self.turn.session().journal().state();
+        let state = self.turn.session().known();
         let before = self
             .turn
             .task()
@@ -384,7 +384,7 @@ impl Assignment<'_> {
         if conditions.is_empty() {
             return None;
         }
-        let state = self.turn.session().journal().state();
+        let state = self.turn.session().known();
         let messages = state
             .task(self.turn.task().id)
             .map_or(&[][..], |task| &task.messages);

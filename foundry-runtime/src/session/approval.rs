@@ -4,11 +4,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Session;
-use super::journal::nonce;
 use super::record::Record;
 use super::state::State;
 use crate::error::{Error, ErrorKind};
 use crate::message::ToolCall;
+use crate::random;
 
 /// A tool call that waits for the host's answer.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -24,7 +24,7 @@ impl ApprovalRequest {
     pub(crate) fn new(agent: &str, call: &ToolCall, arguments: Value) -> Self {
         let (tool, call_id) = (call.name.clone(), call.id.clone());
         Self {
-            id: nonce(),
+            id: random::id(),
             agent: agent.to_owned(),
             tool,
             call_id,
@@ -35,7 +35,7 @@ impl ApprovalRequest {
     /// The same request, as the session above asks it.
     pub(crate) fn forwarded(&self) -> Self {
         Self {
-            id: nonce(),
+            id: random::id(),
             ..self.clone()
         }
     }

@@ -6,10 +6,11 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use super::Session;
 use super::codec::Codec;
 use super::cursor::Cursor;
-use super::journal::{Backing, nonce, now};
-use super::record::{Change, Record};
+use super::journal::Backing;
+use super::record::{Change, Record, now};
 use super::state::State;
 use crate::error::Error;
+use crate::random;
 use crate::store::{SessionKey, StoreError, StoredRecord};
 
 /// A point in a session that it can be [forked](Session::fork) from. Every record is one.
@@ -140,7 +141,7 @@ impl Session {
         let mut state = State::default();
         Cursor::default().fold(&mut state, &records[..=last])?;
         if let Some(run) = &mut state.run {
-            (run.nonce, run.claim) = (nonce(), nonce());
+            (run.nonce, run.claim) = (random::id(), random::id());
             run.tasks.iter_mut().for_each(|(&id, task)| task.fork(id));
         }
         let encoded = Codec::default().encode(0, now(), &Record::Snapshot(Box::new(state)))?;

@@ -1,32 +1,17 @@
 //! Keeps a session's state in step with its log.
 
 use std::future::ready;
-use std::hash::{BuildHasher, RandomState};
 use std::sync::{Arc, MutexGuard};
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use futures_util::future::Either;
 
 use super::cursor::{Cursor, apply};
-use super::record::{Record, Timestamp};
+use super::record::{Record, now};
 use super::seal;
 use super::state::State;
 use crate::error::Error;
 use crate::store::{SessionKey, Store, StoreError, StoredRecord};
 use crate::sync::Mutex;
-
-pub(crate) fn now() -> Timestamp {
-    let elapsed = SystemTime::now()
-        .duration_since(UNIX_EPOCH)
-        .unwrap_or_default();
-    elapsed.as_micros().try_into().unwrap_or(u64::MAX)
-}
-
-/// 128 random bits, as text.
-pub(crate) fn nonce() -> String {
-    let keys = RandomState::new();
-    format!("{:016x}{:016x}", keys.hash_one(0), keys.hash_one(1))
-}
 
 #[derive(Clone)]
 pub(super) struct Backing {
@@ -37,7 +22,7 @@ pub(super) struct Backing {
 /// No caller waits for another, because a host may use the session while it does not poll the run.
 /// The store's positions decide between them.
 #[derive(Default)]
-pub(crate) struct Journal {
+pub(super) struct Journal {
     pub(super) backing: Option<Backing>,
     /// Locked before the state.
     place: Mutex<Place>,
@@ -78,12 +63,12 @@ impl Journal {
     }
 
     /// The state as of the last read or write.
-    pub(crate) fn state(&self) -> MutexGuard<'_, State> {
+    pub(super) fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock()
     }
 
     /// Reads what other writers have added.
-    pub(crate) async fn refresh(&self) -> Result<(), StoreError> {
+    pub(super) async fn refresh(&self) -> Result<(), StoreError> {
         let Some(backing) = &self.backing else {
             return Ok(());
         };
@@ -139,7 +124,7 @@ impl Journal {
     /// Adds `record`, if `prepare` returns true for the state that it will follow. `prepare` may
     /// fill the record in, and runs again whenever another writer gets there first. Without a store
     /// it takes effect when called, so await it at once.
-    pub(crate) fn append(
+    pub(super) fn append(
         &self,
         record: Record,
         prepare: impl FnMut(&State, &mut Record) -> Result<bool, Error>,

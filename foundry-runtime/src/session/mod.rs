@@ -4,33 +4,37 @@ mod approval;
 mod checkpoint;
 mod codec;
 mod cursor;
-pub(crate) mod journal;
+mod journal;
+mod lifecycle;
 mod lock;
 pub(crate) mod record;
+mod result;
 mod seal;
 mod sessions;
+mod stage;
 pub(crate) mod state;
 pub(crate) mod task_state;
 pub(crate) mod view;
 
 use std::collections::HashMap;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, MutexGuard};
 
 pub use approval::{ApprovalAnswer, ApprovalRequest, Remember};
 pub use checkpoint::{Checkpoint, CheckpointKind};
+pub use result::{RunResult, StopReason};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 pub use sessions::Sessions;
+pub use stage::{Branch, Stage, StageEdge, StageStatus, ToolFailure};
 
 use self::journal::{Backing, Journal};
 use self::record::Record;
-use self::state::{RunStatus, State};
+use self::state::{RunState, RunStatus, State};
 use crate::error::{Error, ErrorKind};
 use crate::message::Message;
-use crate::run::RunResult;
-use crate::store::SessionKey;
+use crate::store::{SessionKey, StoreError};
 use crate::sync::Mutex;
 
 /// One conversation, over any number of runs.
@@ -61,8 +65,24 @@ impl Session {
         }))
     }
 
-    pub(crate) fn journal(&self) -> &Journal {
+    fn journal(&self) -> &Journal {
         &self.0.journal
+    }
+
+    /// The state as of the last read or write.
+    pub(crate) fn known(&self) -> MutexGuard<'_, State> {
+        self.journal().state()
+    }
+
+    /// Reads the latest run as of the last read or write.
+    pub(crate) fn with_run<T>(&self, read: impl FnOnce(&RunState) -> T) -> Result<T, Error> {
+        let found = self.known().run.as_ref().map(read);
+        found.ok_or_else(|| ErrorKind::NothingToResume.into())
+    }
+
+    /// Reads what other writers have added.
+    pub(crate) fn refresh(&self) -> impl Future<Output = Result<(), StoreError>> {
+        self.journal().refresh()
     }
 
     async fn read<T>(&self, read: impl FnOnce(&State) -> T) -> Result<T, Error> {

@@ -6,20 +6,28 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::StopReason;
 use super::state::State;
 use crate::chat::{FinishReason, Usage};
 use crate::error::ErrorKind;
+use crate::machine::Shape;
 use crate::message::{Message, ToolResult};
-use crate::run::StopReason;
 use crate::session::{ApprovalAnswer, ApprovalRequest};
-use crate::topology::Shape;
 
 /// Microseconds since the Unix epoch.
 pub(crate) type Timestamp = u64;
+
+pub(crate) fn now() -> Timestamp {
+    let elapsed = SystemTime::now()
+        .duration_since(UNIX_EPOCH)
+        .unwrap_or_default();
+    elapsed.as_micros().try_into().unwrap_or(u64::MAX)
+}
 
 /// The state that one agent's middleware and tools keep, by key.
 pub(crate) type Values = BTreeMap<String, Arc<Value>>;

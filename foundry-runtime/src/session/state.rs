@@ -7,14 +7,14 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::StopReason;
 use super::record::{Approval, Change, Record, TaskRecord, Timestamp, Values};
 use super::task_state::TaskState;
 use super::view::Carried;
 use crate::chat::Usage;
 use crate::error::ErrorKind;
+use crate::machine::{Machine, Outcome, Shape};
 use crate::message::Message;
-use crate::run::StopReason;
-use crate::topology::{Machine, Outcome, Shape};
 
 /// A record that does not follow from those before it.
 #[derive(Debug)]

@@ -8,12 +8,11 @@ use serde_json::Value;
 
 use super::record::{Approval, Change, Handoff, Subject, Timestamp, Values};
 use super::state::OutOfPlace;
+use super::{StopReason, ToolFailure};
 use crate::chat::{FinishReason, Usage};
 use crate::error::ErrorKind;
+use crate::machine::TaskEnd;
 use crate::message::{Message, Part, Role, ToolCall, ToolResult};
-use crate::run::{StopReason, ToolFailure};
-use crate::tool::ToolError;
-use crate::topology::TaskEnd;
 
 /// Past the end of any log.
 const UNREACHED_POSITION: u64 = 1 << 48;
@@ -225,7 +224,7 @@ impl TaskState {
             return;
         };
         let settle = |(index, (call, result)): (usize, (ToolCall, Option<ToolResult>))| {
-            let unsettled = || ToolError::new(self.why_open(index)).to_result(&call);
+            let unsettled = || ToolResult::failure(&call, &self.why_open(index), None);
             Part::ToolResult(result.unwrap_or_else(unsettled))
         };
         let results: Vec<_> = batch.calls.into_iter().enumerate().map(settle).collect();

@@ -5,7 +5,8 @@ use std::fmt;
 use serde_json::Value;
 
 use crate::error::Error;
-use crate::run::{Event, EventKind, RunResult, StageStatus, StopReason};
+use crate::session::{RunResult, StageStatus, StopReason};
+use crate::turn::{Event, EventKind};
 
 /// How the agent loop starts the result of a call that was denied.
 const DENIAL: &str = r#"{"error":{"message":"The call was not approved."#;

@@ -1,8 +1,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use crate::machine::{Join, NodeKind, NodeShape, Routing, Shape, TopologyKind};
 use crate::tool::ToolContext;
-use crate::topology::{Join, NodeKind, NodeShape, Routing, Shape, TopologyKind};
 use crate::workflow::Inputs;
 
 /// What a step would be given: the run's `input`, and `outputs` by their sources' published names.

@@ -1,10 +1,10 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use crate::run::scope::Settings;
-use crate::run::{Input, RunResult, Runner, StopReason, Turn};
+use crate::random;
 use crate::session::{ApprovalAnswer, ApprovalRequest};
 use crate::tool::ToolError;
+use crate::turn::{Settings, Turn};
 use tokio_util::sync::CancellationToken;
 
 /// What a tool or step knows about the call that it serves.
@@ -22,11 +22,7 @@ pub struct ToolContext {
 impl ToolContext {
     /// A context outside any run, with a session and an idempotency key of its own.
     pub fn new() -> Self {
-        Self::in_turn(
-            Turn::detached(Settings::default()),
-            None,
-            crate::session::journal::nonce(),
-        )
+        Self::in_turn(Turn::detached(Settings::default()), None, random::id())
     }
 
     /// Adds a value for [`get`](Self::get). The result is outside any run.
@@ -65,6 +61,10 @@ impl ToolContext {
         }
     }
 
+    pub(crate) fn next_nested(&self) -> usize {
+        self.nested_runs.fetch_add(1, Ordering::Relaxed)
+    }
+
     /// The same call, for another attempt.
     pub(crate) fn again(&self) -> Self {
         Self::in_turn(self.turn.clone(), self.call, self.key.clone())
@@ -89,48 +89,6 @@ impl ToolContext {
     /// The turn that made the call: its agent, session and state.
     pub fn turn(&self) -> &Turn {
         &self.turn
-    }
-
-    /// Runs an agent or workflow as part of this call, in a child session.
-    ///
-    /// It gets this run's values and what is left of its budget, adds its usage, passes its
-    /// approval requests up, and goes on where it was when the call runs again.
-    ///
-    /// # Errors
-    /// If the nested run fails or waits for approval. Return the error as it is.
-    pub async fn run(
-        &self,
-        runner: impl Into<Runner>,
-        input: impl Into<Input>,
-    ) -> Result<RunResult, ToolError> {
-        let (runner, input) = (runner.into(), input.into());
-        let name = format!(
-            "{}-{}",
-            self.key,
-            self.nested_runs.fetch_add(1, Ordering::Relaxed)
-        );
-        let session = self.turn.session().child(&name)?;
-        let run = match session.result().await.map_err(ToolError::from_nested_run)? {
-            None => runner.run(input).session(&session),
-            Some(so_far) => runner
-                .resume(&session)
-                .answers(self.forward_approvals(so_far.pending_approvals())?),
-        };
-        let ended = run.with_settings(self.turn.nested_settings()).await;
-        let result = ended.map_err(|error| {
-            self.turn.add_usage(
-                error
-                    .partial_result()
-                    .map(RunResult::usage)
-                    .unwrap_or_default(),
-            );
-            ToolError::from_nested_run(error)
-        })?;
-        if *result.stop_reason() == StopReason::Paused {
-            return Err(ToolError::suspended(result.pending_approvals().to_vec()));
-        }
-        self.turn.add_usage(result.usage());
-        Ok(result)
     }
 
     /// Passes a child session's requests up to this run's caller, and returns the answers.

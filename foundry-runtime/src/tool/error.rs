@@ -2,8 +2,6 @@ use std::error::Error as StdError;
 use std::fmt;
 use std::sync::Arc;
 
-use serde_json::json;
-
 use crate::error::Error;
 use crate::message::{ToolCall, ToolResult};
 use crate::session::ApprovalRequest;
@@ -161,14 +159,7 @@ impl ToolError {
     }
 
     pub(crate) fn to_result(&self, call: &ToolCall) -> ToolResult {
-        let mut error = json!({ "message": self.0.message });
-        if let Some(suggestion) = &self.0.suggestion {
-            error["suggestion"] = suggestion.as_str().into();
-        }
-        ToolResult {
-            is_error: true,
-            ..ToolResult::new(call, json!({ "error": error }).to_string())
-        }
+        ToolResult::failure(call, self.message(), self.suggestion())
     }
 }
 

@@ -5,8 +5,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::{Tool, ToolContext, ToolError, ToolSpec, schema_of};
+use super::{Tool, ToolContext, ToolError};
 use crate::future::BoxFuture;
+use crate::spec::{ToolSpec, schema_of};
 
 type Body =
     dyn Fn(Value, ToolContext) -> BoxFuture<'static, Result<Value, ToolError>> + Send + Sync;

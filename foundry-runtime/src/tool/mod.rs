@@ -6,7 +6,6 @@ mod context;
 mod error;
 mod function;
 mod retry;
-mod spec;
 
 use std::fmt;
 use std::sync::Arc;
@@ -15,13 +14,12 @@ pub use context::ToolContext;
 pub use error::ToolError;
 pub use function::FunctionTool;
 use serde_json::Value;
-pub use spec::ToolSpec;
 
 pub(crate) use self::arguments::parse_arguments;
 pub(crate) use self::retry::with_retries;
-pub(crate) use self::spec::schema_of;
 use crate::future::BoxFuture;
 use crate::panics;
+use crate::spec::ToolSpec;
 
 /// Something that a model can call. Generated, closure and MCP tools look the same to an agent.
 pub trait Tool: Send + Sync + 'static {

@@ -5,9 +5,9 @@ use std::collections::HashSet;
 use super::edge::Route;
 use super::{Plan, PlanNode};
 use crate::agent::check_tool_names;
+use crate::machine::{EdgeShape, NodeKind, NodeShape, Routing, Shape, TopologyKind};
 use crate::names;
 use crate::problem::{Problem, Problems};
-use crate::topology::{EdgeShape, NodeKind, NodeShape, Routing, Shape, TopologyKind};
 
 /// Adds the plan's problems to those that its builder found.
 pub(super) fn plan(plan: &Plan, mut problems: Problems) -> Result<(), Problems> {

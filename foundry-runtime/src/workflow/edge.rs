@@ -4,8 +4,8 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 
 use crate::error::Error;
+use crate::machine::EdgeShape;
 use crate::output;
-use crate::topology::EdgeShape;
 
 /// Takes the source's name and its output.
 type Condition = dyn Fn(&str, &str) -> Result<bool, Error> + Send + Sync;

@@ -2,8 +2,8 @@ use std::collections::HashMap;
 
 use super::{Body, Edge, Node, Plan, Workflow, check};
 use crate::error::Error;
+use crate::machine::{EdgeShape, Join, Routing, TopologyKind};
 use crate::problem::{Problem, Problems};
-use crate::topology::{EdgeShape, Join, Routing, TopologyKind};
 
 /// Builds a graph at run time. [`Workflow::graph`] starts one.
 #[derive(Clone, Debug)]

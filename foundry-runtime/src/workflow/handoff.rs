@@ -4,8 +4,8 @@ use super::{Body, Plan, Workflow, check};
 use crate::agent::Agent;
 use crate::agent::handoff_spec;
 use crate::error::Error;
+use crate::machine::{EdgeShape, TopologyKind};
 use crate::problem::Problems;
-use crate::topology::{EdgeShape, TopologyKind};
 
 /// Builds a handoff workflow at run time. [`Workflow::handoff`] starts one.
 #[derive(Clone, Debug)]

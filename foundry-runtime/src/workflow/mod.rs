@@ -20,10 +20,8 @@ pub(crate) use self::node::Body;
 pub(crate) use self::plan::{Plan, PlanNode};
 use crate::agent::Agent;
 use crate::error::Error;
-use crate::run::{Input, Run, Runner};
-use crate::session::Session;
+use crate::machine::{Shape, TopologyKind};
 use crate::termination::TerminationCondition;
-use crate::topology::{Shape, TopologyKind};
 
 /// Several members, wired together. It is cheap to clone and holds no conversation.
 ///
@@ -75,16 +73,6 @@ impl Workflow {
     /// How it is wired.
     pub fn shape(&self) -> &Arc<Shape> {
         &self.0.shape
-    }
-
-    /// A run on `input`. Nothing happens until it is awaited or streamed.
-    pub fn run(&self, input: impl Into<Input>) -> Run {
-        Runner::from(self).run(input)
-    }
-
-    /// As [`Runner::resume`].
-    pub fn resume(&self, session: &Session) -> Run {
-        Runner::from(self).resume(session)
     }
 
     /// Adds a condition that ends the run.

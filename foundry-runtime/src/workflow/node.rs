@@ -1,11 +1,9 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::{Inputs, Step, Workflow};
+use super::Step;
 use crate::agent::Agent;
-use crate::message::Message;
-use crate::session::view::labelled;
-use crate::topology::NodeKind;
+use crate::machine::NodeKind;
 
 /// A member of a sequence or graph: an [`Agent`], a [`Step`], a [`Reducer`] or a [`Workflow`].
 #[derive(Clone, Debug)]
@@ -93,30 +91,5 @@ impl From<Step> for Node {
 impl From<Reducer> for Node {
     fn from(reducer: Reducer) -> Self {
         Self(Body::Reducer(reducer))
-    }
-}
-
-/// The workflow runs as a step of its name, on what an agent in its place would be given.
-impl From<Workflow> for Node {
-    fn from(workflow: Workflow) -> Self {
-        let step = Step::new(workflow.name().to_owned(), move |inputs: Inputs| {
-            let outputs = inputs
-                .iter()
-                .map(|(source, text)| labelled(source, text).text().into());
-            let messages: Vec<_> = [Message::user(inputs.input())]
-                .into_iter()
-                .chain(outputs)
-                .collect();
-            let workflow = workflow.clone();
-            async move {
-                Ok(inputs
-                    .context()
-                    .run(workflow, messages)
-                    .await?
-                    .text()
-                    .to_owned())
-            }
-        });
-        step.into()
     }
 }

@@ -5,14 +5,11 @@ use std::sync::Arc;
 use super::edge::Route;
 use super::{Body, check};
 use crate::agent::Agent;
+use crate::limits::{CHAT_TURNS, CONCURRENCY, TRANSFERS};
+use crate::machine::{EdgeShape, Join, NodeShape, Routing, Shape, TopologyKind};
 use crate::problem::Problems;
+use crate::spec::ToolSpec;
 use crate::termination::TerminationCondition;
-use crate::tool::ToolSpec;
-use crate::topology::{EdgeShape, Join, NodeShape, Routing, Shape, TopologyKind};
-
-const CHAT_TURNS: u32 = 10;
-const TRANSFERS: u32 = 16;
-const CONCURRENCY: usize = 16;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Plan {

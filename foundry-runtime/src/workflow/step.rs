@@ -6,10 +6,9 @@ use serde::de::DeserializeOwned;
 
 use crate::error::{Error, ErrorKind};
 use crate::future::BoxFuture;
+use crate::machine::Shape;
 use crate::output;
-use crate::tool::into_text;
-use crate::tool::{ToolContext, ToolError};
-use crate::topology::Shape;
+use crate::tool::{ToolContext, ToolError, into_text};
 
 type Body = dyn Fn(Inputs) -> BoxFuture<'static, Result<String, ToolError>> + Send + Sync;
 

@@ -2,7 +2,7 @@ use crate::chat::ChatResponse;
 use crate::error::{Error, ErrorKind};
 use crate::future::BoxFuture;
 use crate::middleware::{Layer, Middleware, ModelCall, NextModelCall};
-use crate::run::Turn;
+use crate::turn::Turn;
 
 const SESSION_KEY: &str = "foundry.token_budget";
 

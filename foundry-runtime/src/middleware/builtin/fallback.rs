@@ -4,7 +4,7 @@ use crate::chat::{ChatClient, ChatErrorKind, ChatResponse};
 use crate::error::{Error, ErrorKind};
 use crate::future::BoxFuture;
 use crate::middleware::{Layer, Middleware, ModelCall, NextModelCall};
-use crate::run::Turn;
+use crate::turn::Turn;
 
 /// Turns to other clients, in order, when the agent's own cannot answer.
 ///

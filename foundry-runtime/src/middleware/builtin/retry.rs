@@ -1,10 +1,11 @@
 use std::time::Duration;
 
+use crate::backoff;
 use crate::chat::ChatResponse;
 use crate::error::{Error, ErrorKind};
 use crate::future::BoxFuture;
 use crate::middleware::{Layer, Middleware, ModelCall, NextModelCall};
-use crate::run::Turn;
+use crate::turn::Turn;
 
 /// Repeats a model call that failed [transiently](crate::ChatError::is_transient), in place of the
 /// client's own retries. A call that has streamed text is never repeated.
@@ -43,14 +44,10 @@ impl Retry {
         if !error.is_transient() || failures >= self.attempts {
             return None;
         }
-        if let Some(asked) = error.retry_after {
-            return (asked <= self.max_delay).then_some(asked);
+        match error.retry_after {
+            Some(asked) => (asked <= self.max_delay).then_some(asked),
+            None => backoff::delay(self.first_delay, self.max_delay, failures - 1, None),
         }
-        let doubled = self
-            .first_delay
-            .saturating_mul(2_u32.saturating_pow(failures - 1));
-        // Jitter keeps callers that failed together from returning together.
-        Some(doubled.min(self.max_delay) / 1000 * fastrand::u32(500..=1000))
     }
 }
 

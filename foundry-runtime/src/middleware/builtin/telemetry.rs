@@ -11,8 +11,8 @@ use crate::future::BoxFuture;
 use crate::middleware::{
     Layer, Middleware, ModelCall, NextModelCall, NextToolCall, ToolInvocation, TurnEnd,
 };
-use crate::run::Turn;
 use crate::tool::{ToolContext, ToolError};
+use crate::turn::Turn;
 
 const SPANS: &str = "foundry_runtime::telemetry";
 const METRICS: &str = "foundry_runtime::metrics";

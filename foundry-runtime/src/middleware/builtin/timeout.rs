@@ -6,8 +6,8 @@ use crate::future::BoxFuture;
 use crate::middleware::{
     Layer, Middleware, ModelCall, NextModelCall, NextToolCall, ToolInvocation,
 };
-use crate::run::Turn;
 use crate::tool::{ToolContext, ToolError};
+use crate::turn::Turn;
 
 /// Bounds each attempt at a model call, each tool call, or both.
 #[derive(Clone, Debug, Default)]

@@ -5,8 +5,7 @@ use serde_json::Value;
 
 use crate::future::BoxFuture;
 use crate::middleware::{Layer, Middleware, NextToolCall, ToolInvocation};
-use crate::tool::into_text;
-use crate::tool::{ToolContext, ToolError};
+use crate::tool::{ToolContext, ToolError, into_text};
 
 type Map = dyn Fn(&str, Value) -> Value + Send + Sync;
 

@@ -12,7 +12,8 @@ use crate::providers::endpoint::{Endpoint, Exchange};
 use crate::providers::json::Lenient;
 use crate::providers::transport::Decoder;
 use crate::providers::{codec, failure};
-use crate::tool::{Tool, ToolContext, ToolError, ToolSpec};
+use crate::spec::ToolSpec;
+use crate::tool::{Tool, ToolContext, ToolError};
 
 const RATE_LIMITED: [&str; 2] = ["Rate limit exceeded", "Too many requests"];
 

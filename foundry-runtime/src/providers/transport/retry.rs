@@ -5,6 +5,7 @@ use std::time::{Duration, SystemTime};
 use hyper::HeaderMap;
 
 use super::HttpOptions;
+use crate::backoff;
 
 /// The wait before retry number `retries + 1`, or `None` when the call should fail instead.
 pub(crate) fn delay(
@@ -12,18 +13,14 @@ pub(crate) fn delay(
     retries: u32,
     requested: Option<Duration>,
 ) -> Option<Duration> {
-    if retries >= options.max_retries || requested > Some(options.max_retry_delay) {
+    if retries >= options.max_retries {
         return None;
     }
-    let ceiling = options
-        .retry_delay
-        .saturating_mul(2u32.saturating_pow(retries));
-    let half = ceiling.min(options.max_retry_delay) / 2;
-    // The jitter also goes on top of a requested wait: every caller was told the same moment.
-    Some(
-        requested
-            .unwrap_or(half)
-            .saturating_add(half.mul_f64(fastrand::f64())),
+    backoff::delay(
+        options.retry_delay,
+        options.max_retry_delay,
+        retries,
+        requested,
     )
 }
 

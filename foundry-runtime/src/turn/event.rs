@@ -7,9 +7,8 @@ use serde_json::Value;
 
 use crate::chat::{FinishReason, Usage};
 use crate::error::{Error, ErrorKind};
-use crate::run::{RunResult, StageStatus, StopReason};
-use crate::session::ApprovalRequest;
-use crate::topology::TopologyKind;
+use crate::machine::TopologyKind;
+use crate::session::{ApprovalRequest, RunResult, StageStatus, StopReason};
 
 /// Something that happened in a run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -177,7 +176,7 @@ pub enum EventKind {
 }
 
 impl EventKind {
-    pub(super) fn ending(ended: &Result<RunResult, Error>) -> Self {
+    pub(crate) fn ending(ended: &Result<RunResult, Error>) -> Self {
         match ended {
             Ok(result) => Self::WorkflowFinished {
                 text: result.text().to_owned(),

@@ -1,93 +1,17 @@
+//! Who runs next. Nothing here does I/O, reads a clock or spawns.
+
+mod graph;
+mod shape;
+mod task;
+mod turns;
+
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+pub use shape::{EdgeShape, Join, NodeKind, NodeShape, Routing, Shape, TopologyKind};
+pub use task::{Command, EdgeStatus, Outcome, Task, TaskEnd, Verdict};
 
-use super::Shape;
-use super::graph::Graph;
-use super::turns::Turns;
-
-/// One agent turn, step or reduction.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Task {
-    /// Unique within a run: the node's index in a sequence or graph, else the turn's number.
-    pub id: usize,
-    /// An index into [`Shape::nodes`].
-    pub node: usize,
-}
-
-/// How a [`Task`] ended. It holds no text, so it is small enough for any history.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Outcome {
-    /// The [`Task::id`].
-    pub task: usize,
-    /// How it ended.
-    pub end: TaskEnd,
-}
-
-impl Outcome {
-    /// The outcome of the task with this id.
-    pub fn new(task: usize, end: TaskEnd) -> Self {
-        Self { task, end }
-    }
-}
-
-/// The ways that a [`Task`] ends.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum TaskEnd {
-    /// It produced its output, and follows the edges with these indices.
-    Completed(Vec<usize>),
-    /// Its response fired a termination condition.
-    Terminated,
-    /// It failed.
-    Failed,
-}
-
-/// What a driver is to do.
-// Exhaustive: a driver that ignored a new command would be wrong.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Command {
-    /// Run this task, and report its [`Outcome`].
-    Start(Task),
-    /// Stop this task. Its outcome no longer matters.
-    Cancel(Task),
-}
-
-/// How a run ended. Each variant holds task ids.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Verdict {
-    /// Nothing is left to run. The outputs of these tasks are the answer.
-    Completed(Vec<usize>),
-    /// This task fired a termination condition.
-    Terminated(usize),
-    /// This task was a group chat's last turn.
-    LastTurn(usize),
-    /// This task's failure failed the run.
-    Failed(usize),
-    /// A handoff asked for one transfer too many.
-    TransferLimit,
-}
-
-/// What became of an edge.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum EdgeStatus {
-    /// Its source has not ended.
-    Pending,
-    /// It carried its source's output.
-    Delivered,
-    /// It was not taken.
-    Skipped,
-    /// Its source failed.
-    Failed,
-    /// Its target no longer needed it.
-    Cancelled,
-}
+pub(crate) use self::graph::{Graph, NodeStatus};
+use self::turns::Turns;
 
 /// Says who runs next, given the outcomes so far. The same outcomes in the same order always give
 /// the same commands.

@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::chat::{FinishReason, Usage};
 use crate::error::{Error, ErrorKind};
+use crate::machine::{EdgeStatus, NodeKind};
 use crate::message::Message;
 use crate::output;
-use crate::topology::{EdgeStatus, NodeKind};
 
 /// One agent's turn, one step or one reduction. A graph has one for every node, run or not.
 #[derive(Clone, Debug, PartialEq, Serialize)]

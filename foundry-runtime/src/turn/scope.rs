@@ -8,14 +8,12 @@ use std::sync::atomic::AtomicUsize;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::{OwnedRwLockWriteGuard, RwLock};
 
+use super::Event;
 use crate::chat::Usage;
 use crate::error::{Error, ErrorKind};
-use crate::run::Event;
+use crate::machine::TaskEnd;
 use crate::session::Session;
-use crate::session::state::{RunStatus, State};
-use crate::store::StoreError;
 use crate::sync::Mutex;
-use crate::topology::TaskEnd;
 use tokio_util::sync::CancellationToken;
 
 /// The host's typed values.
@@ -68,8 +66,7 @@ impl Scope {
         events: Option<UnboundedSender<Event>>,
     ) -> Self {
         let so_far = session
-            .journal()
-            .state()
+            .known()
             .run
             .as_ref()
             .map(|run| (run.nonce.clone(), run.usage));
@@ -93,7 +90,7 @@ impl Scope {
 
     /// A condition that fires in another process cannot shut the gate, and shows only in the log.
     fn was_terminated(&self) -> bool {
-        let state = self.session.journal().state();
+        let state = self.session.known();
         state.run.as_ref().is_some_and(|run| {
             let mut ends = run.outcomes.iter().map(|outcome| &outcome.end);
             ends.any(|end| *end == TaskEnd::Terminated) && run.machine().verdict().is_some()
@@ -114,13 +111,5 @@ impl Scope {
             next = scope.settings.outer.as_deref();
         }
         Ok(())
-    }
-}
-
-/// Refuses a write once another driver has taken, ended or abandoned the run.
-pub(crate) fn check_claim(state: &State, claim: &str) -> Result<(), Error> {
-    match &state.run {
-        Some(run) if run.claim == claim && run.status == RunStatus::Open => Ok(()),
-        _ => Err(StoreError::Conflict.into()),
     }
 }

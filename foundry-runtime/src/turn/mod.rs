@@ -1,3 +1,9 @@
+//! What a running task can see and change, and what it shares with the rest of its run.
+
+mod event;
+mod scope;
+
+use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -6,20 +12,17 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::scope::{Scope, Settings, check_claim};
-use crate::agent::Agent;
-use crate::chat::{ChatResponse, Usage};
+pub use event::{Event, EventKind, GraphPosition};
+pub(crate) use scope::{Halt, Scope, Settings};
+
+use crate::chat::Usage;
 use crate::error::{Error, ErrorKind};
+use crate::machine::Task;
 use crate::message::Message;
-use crate::middleware::{Layer, ModelCall, NextModelCall};
-use crate::run::{Event, EventKind, GraphPosition};
-use crate::session::journal::now;
-use crate::session::record::{Change, Effects, HistoryEdit, Record, TaskRecord, Timestamp, Values};
+use crate::session::record::{Change, Effects, HistoryEdit, TaskRecord, Timestamp, Values, now};
 use crate::session::task_state::TaskState;
 use crate::session::{Session, decode_state, encode_state, view};
-use crate::store::StoreError;
 use crate::sync::Mutex;
-use crate::topology::Task;
 use tokio_util::sync::CancellationToken;
 
 /// One agent's turn, or one step, as its middleware and tools see it.
@@ -33,7 +36,8 @@ struct Inner {
     scope: Arc<Scope>,
     task: Task,
     name: String,
-    agent: Option<Agent>,
+    /// The `Agent`, which is defined above this module and has the methods that reach it.
+    agent: Option<Box<dyn Any + Send + Sync>>,
     position: Option<GraphPosition>,
     cancellation: CancellationToken,
     started_at: Timestamp,
@@ -54,13 +58,12 @@ impl Turn {
         scope: Arc<Scope>,
         task: Task,
         name: String,
-        agent: Option<Agent>,
+        agent: Option<Box<dyn Any + Send + Sync>>,
         position: Option<GraphPosition>,
     ) -> Self {
         let so_far = scope
             .session
-            .journal()
-            .state()
+            .known()
             .task(task.id)
             .map(|t| (t.writes, t.usage));
         let (writes, usage) = so_far.unwrap_or_default();
@@ -94,11 +97,6 @@ impl Turn {
     /// The published name of the agent or step.
     pub fn name(&self) -> &str {
         &self.0.name
-    }
-
-    /// The agent, unless this is a step.
-    pub fn agent(&self) -> Option<&Agent> {
-        self.0.agent.as_ref()
     }
 
     /// The session that the run is in.
@@ -181,8 +179,7 @@ impl Turn {
     ) -> Result<T, Error> {
         let stored = || {
             self.session()
-                .journal()
-                .state()
+                .known()
                 .values
                 .get(self.name())?
                 .get(key)
@@ -205,38 +202,16 @@ impl Turn {
         Ok(())
     }
 
-    /// Makes a model call that is no part of the conversation, such as a summary or a verdict.
-    ///
-    /// It counts towards the run's usage and budget, and passes the agent's middleware from
-    /// [`Layer::Budget`] to [`Layer::Timeout`].
-    ///
-    /// # Errors
-    /// If the call fails or the budget is spent.
-    pub async fn call_model(&self, mut call: ModelCall) -> Result<ChatResponse, Error> {
-        let stack = self
-            .agent()
-            .map_or(&[][..], |agent| &agent.definition().middleware);
-        let start = stack.partition_point(|middleware| middleware.layer() < Layer::Budget);
-        let end = stack.partition_point(|middleware| middleware.layer() <= Layer::Timeout);
-        call.request.single_attempt |= self.scope().settings.is_external;
-        if call.request.agent.is_empty() {
-            self.name().clone_into(&mut call.request.agent);
-        }
-        NextModelCall {
-            turn: self,
-            rest: &stack[start..end],
-            streamed: None,
-        }
-        .run(call)
-        .await
-    }
-
     /// Puts an [`EventKind::Custom`] on the run's stream, if it has one.
     pub fn report(&self, name: &str, data: Value) {
         self.emit(|| EventKind::Custom {
             name: name.to_owned(),
             data,
         });
+    }
+
+    pub(crate) fn actor<T: Any>(&self) -> Option<&T> {
+        self.0.agent.as_ref()?.downcast_ref()
     }
 
     pub(crate) fn scope(&self) -> &Scope {
@@ -276,7 +251,7 @@ impl Turn {
     }
 
     pub(crate) fn with_task<T>(&self, read: impl FnOnce(&TaskState) -> T) -> T {
-        match self.session().journal().state().task(self.0.task.id) {
+        match self.session().known().task(self.0.task.id) {
             Some(task) => read(task),
             None => read(&TaskState::default()),
         }
@@ -284,7 +259,7 @@ impl Turn {
 
     pub(crate) fn has_waiting_messages(&self) -> bool {
         let unrecorded = !self.0.changes.lock().unrecorded.injected.is_empty();
-        let state = self.session().journal().state();
+        let state = self.session().known();
         let own = state
             .task(self.0.task.id)
             .is_some_and(|task| !task.inbox.is_empty());
@@ -327,17 +302,9 @@ impl Turn {
             change,
             effects,
         };
-        let appended = self
-            .session()
-            .journal()
-            .append(Record::Task(record), |state, _| {
-                check_claim(state, &scope.claim)?;
-                if state.task(*id).map_or(0, |task| task.writes) != writes.load(Ordering::Relaxed) {
-                    return Err(StoreError::Conflict.into());
-                }
-                Ok(true)
-            });
-        appended.await?;
+        self.session()
+            .record_task(&scope.claim, || writes.load(Ordering::Relaxed), record)
+            .await?;
         writes.fetch_add(1, Ordering::Relaxed);
         Ok(())
     }

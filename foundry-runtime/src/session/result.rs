@@ -8,11 +8,11 @@ use serde::{Deserialize, Serialize};
 use super::{Branch, Stage, StageEdge, StageStatus};
 use crate::chat::Usage;
 use crate::error::{Error, ErrorKind};
+use crate::machine::{EdgeStatus, Machine, NodeKind, NodeStatus, Shape, Task, TaskEnd};
 use crate::message::{Citation, Message};
 use crate::output;
 use crate::session::state::{RunState, RunStatus};
 use crate::session::{ApprovalRequest, Session};
-use crate::topology::{EdgeStatus, Machine, NodeKind, NodeStatus, Shape, Task, TaskEnd};
 
 /// Why a run stopped.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -206,6 +206,19 @@ impl RunResult {
             session: session.clone(),
             shape: Arc::clone(&run.shape),
         }
+    }
+}
+
+impl Error {
+    /// What the run had done, if it had started. Its session can be resumed.
+    pub fn partial_result(&self) -> Option<&RunResult> {
+        self.partial()
+    }
+
+    /// Attaches what the run had done.
+    #[must_use]
+    pub fn with_partial_result(self, partial: RunResult) -> Self {
+        self.with_partial(partial)
     }
 }
 
