@@ -4,14 +4,15 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::Toolbox;
-use crate::__private::FunctionDecl;
+use super::declarations::FunctionDecl;
 use crate::agent::{Agent, AgentOptions, Definition, ToolSource, check_tool_names};
 use crate::chat::ChatClient;
 use crate::limits::MAX_ROUNDS;
-use crate::middleware::Stack;
+use crate::middleware::{Middleware, Stack};
 use crate::names;
 use crate::problem::{Problem, Problems};
 use crate::tool::{OfferedTool, Tool};
+use crate::type_key::TypeKey;
 
 /// What the application bound at start-up.
 #[derive(Debug, Default)]
@@ -22,7 +23,7 @@ pub(super) struct Bindings {
     pub(super) tool_sets: Vec<(String, Vec<Arc<dyn Tool>>)>,
     pub(super) replaced_tools: HashMap<String, Arc<dyn Tool>>,
     pub(super) middleware: Stack,
-    pub(super) agent_middleware: HashMap<String, Stack>,
+    pub(super) agent_middleware: Vec<(TypeKey, &'static str, Arc<dyn Middleware>)>,
     pub(super) max_rounds: Option<u32>,
     pub(super) fail_on_tool_error: bool,
 }
@@ -35,12 +36,13 @@ struct Scope<'a> {
 }
 
 impl Bindings {
-    /// `origin` is the registry that declares the agent, whose groups are its own.
+    /// A declared agent comes with its key and the origin of its registry, whose groups are its own.
     pub(super) fn agent(
         &self,
         options: &AgentOptions,
-        origin: Option<&str>,
+        declared: Option<(TypeKey, &str)>,
     ) -> Result<Agent, Problems> {
+        let (key, origin) = declared.unzip();
         let mut problems = Problems::default();
         if !names::is_acceptable(&options.name) {
             problems.add(Problem::InvalidName(options.name.clone()));
@@ -65,20 +67,23 @@ impl Bindings {
         };
         problems
             .into_result()
-            .map(|()| self.assemble(options, Arc::clone(client), tools))
+            .map(|()| self.assemble(options, key, Arc::clone(client), tools))
     }
 
     pub(super) fn assemble(
         &self,
         options: &AgentOptions,
+        key: Option<TypeKey>,
         client: Arc<dyn ChatClient>,
         tools: Vec<Arc<dyn Tool>>,
     ) -> Agent {
         let mut middleware = self.middleware.clone();
-        self.agent_middleware
-            .get(&options.name)
-            .into_iter()
-            .for_each(|own| middleware.add_all(own));
+        for (owner, name, own) in &self.agent_middleware {
+            // An agent that is made at run time stands in for the declared one of its name.
+            if key.map_or(*name == options.name, |key| key == *owner) {
+                middleware.add(Arc::clone(own));
+            }
+        }
         middleware.add_all(&options.middleware);
         Agent::new(Definition {
             name: options.name.clone(),

@@ -4,13 +4,13 @@ use std::sync::Arc;
 use super::agents::Bindings;
 use super::workflows::Assembly;
 use super::{Foundry, Inner, Registry};
-use crate::__private::TypeKey;
 use crate::agent::{Agent, DeclaredAgent};
 use crate::chat::ChatClient;
 use crate::error::Error;
 use crate::middleware::{Middleware, Telemetry};
 use crate::problem::{Problem, Problems};
 use crate::tool::Tool;
+use crate::type_key::TypeKey;
 use crate::workflow::Workflow;
 
 /// Binds declarations to clients and instances. [`Foundry::builder`] starts one.
@@ -81,11 +81,8 @@ impl FoundryBuilder {
 
     /// Adds middleware to one agent, also where it is in a workflow.
     pub fn agent_middleware<A: DeclaredAgent>(mut self, middleware: impl Middleware) -> Self {
-        self.0
-            .agent_middleware
-            .entry(A::NAME.to_owned())
-            .or_default()
-            .add(Arc::new(middleware));
+        let entry = (TypeKey::of::<A>(), A::NAME, Arc::new(middleware) as _);
+        self.0.agent_middleware.push(entry);
         self
     }
 
@@ -112,7 +109,8 @@ impl FoundryBuilder {
             if !names.insert(&declaration.options.name) {
                 problems.add(Problem::DuplicateName(declaration.options.name.clone()));
             }
-            agents.extend(problems.take(assembly.agent(declaration.key)));
+            let agent = problems.take(assembly.agent(declaration.key));
+            agents.extend(agent.map(|agent| (declaration.key, agent)));
         }
         let mut workflows = Vec::new();
         for registry in &self.0.toolbox.registries {

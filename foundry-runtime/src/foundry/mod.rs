@@ -2,6 +2,7 @@
 
 mod agents;
 mod builder;
+pub(crate) mod declarations;
 mod toolbox;
 mod unavailable;
 mod workflows;
@@ -16,6 +17,7 @@ use crate::agent::{Agent, AgentOptions, DeclaredAgent};
 use crate::error::{Error, ErrorKind};
 use crate::machine::TopologyKind;
 use crate::problem::Problem;
+use crate::type_key::TypeKey;
 use crate::workflow::Workflow;
 
 /// Every declared agent and workflow, ready to run. It is cheap to clone and holds no conversation.
@@ -25,7 +27,7 @@ pub struct Foundry(Arc<Inner>);
 #[derive(Clone, Debug)]
 struct Inner {
     bindings: Arc<Bindings>,
-    agents: Vec<Agent>,
+    agents: Vec<(TypeKey, Agent)>,
     /// Each with the origin of its registry.
     workflows: Vec<(&'static str, Workflow)>,
 }
@@ -38,8 +40,11 @@ impl Foundry {
 
     /// A declared agent. If its crate's registry was not added, running it fails and says so.
     pub fn agent<A: DeclaredAgent>(&self) -> Agent {
-        self.agent_named(A::NAME)
-            .unwrap_or_else(|_| unavailable::agent(A::NAME))
+        let wanted = TypeKey::of::<A>();
+        match self.0.agents.iter().find(|(key, _)| *key == wanted) {
+            Some((_, agent)) => agent.clone(),
+            None => unavailable::agent(A::NAME),
+        }
     }
 
     /// The declared agent with this published name.
@@ -60,7 +65,7 @@ impl Foundry {
 
     /// The declared agents.
     pub fn agents(&self) -> impl Iterator<Item = &Agent> + Clone {
-        self.0.agents.iter()
+        self.0.agents.iter().map(|(_, agent)| agent)
     }
 
     /// The declared workflows.
@@ -93,9 +98,9 @@ impl Foundry {
         match inner
             .agents
             .iter_mut()
-            .find(|declared| declared.name() == agent.name())
+            .find(|(_, declared)| declared.name() == agent.name())
         {
-            Some(declared) => *declared = agent,
+            Some((_, declared)) => *declared = agent,
             None => return Err(Problem::UnknownName(agent.name().to_owned()).into()),
         }
         Ok(self)

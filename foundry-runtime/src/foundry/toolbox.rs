@@ -1,10 +1,11 @@
 use std::sync::Arc;
 
-use crate::__private::{Declarations, Factory, FunctionDecl, FunctionKind, Instances, TypeKey};
+use super::declarations::{Declarations, Factory, FunctionDecl, FunctionKind, Instances};
 use crate::error::Error;
 use crate::problem::{Problem, Problems};
 use crate::sync::Mutex;
 use crate::tool::Tool;
+use crate::type_key::TypeKey;
 
 /// What one crate declares. `generated::registry()` returns it, and the default is empty.
 #[derive(Clone, Debug, Default)]

@@ -30,7 +30,12 @@ impl ChatClient for Unavailable {
 }
 
 pub(super) fn agent(name: &str) -> Agent {
-    Bindings::default().assemble(&AgentOptions::new(name), Arc::new(Unavailable), Vec::new())
+    Bindings::default().assemble(
+        &AgentOptions::new(name),
+        None,
+        Arc::new(Unavailable),
+        Vec::new(),
+    )
 }
 
 pub(super) fn workflow(name: &str) -> Workflow {

@@ -1,30 +1,37 @@
 //! From a declared topology to its workflow, through the same builders that users have.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::agents::Bindings;
-use crate::__private::{
-    AgentDecl, ConditionDecl, NodeBody, NodeDecl, TopologyDecl, TypeKey, WorkflowDecl,
+use super::declarations::{
+    AgentDecl, ConditionDecl, NodeBody, NodeDecl, TopologyDecl, WorkflowDecl,
 };
 use crate::agent::Agent;
 use crate::machine::TopologyKind;
 use crate::problem::{Problem, Problems};
 use crate::termination::TerminationCondition;
+use crate::type_key::TypeKey;
 use crate::workflow::{Body, Node, Plan, Workflow};
 
 /// Builds declared agents, each once, and the workflows that they are in.
 pub(super) struct Assembly<'a> {
     bindings: &'a Bindings,
+    /// Each with the origin of its registry.
+    declarations: HashMap<TypeKey, (&'static str, &'a AgentDecl)>,
     agents: HashMap<TypeKey, Agent>,
 }
 
 impl<'a> Assembly<'a> {
     pub(super) fn new(bindings: &'a Bindings) -> Self {
-        Self {
+        let mut assembly = Self {
             bindings,
+            declarations: HashMap::new(),
             agents: HashMap::new(),
-        }
+        };
+        let declared = assembly.declared_agents();
+        assembly.declarations = declared.map(|found| (found.1.key, found)).collect();
+        assembly
     }
 
     /// Every declared agent, with the origin of its registry.
@@ -36,7 +43,7 @@ impl<'a> Assembly<'a> {
     }
 
     fn declaration(&self, key: TypeKey) -> Result<(&'static str, &'a AgentDecl), Problem> {
-        let found = self.declared_agents().find(|(_, agent)| agent.key == key);
+        let found = self.declarations.get(&key).copied();
         found.ok_or_else(|| Problem::NotRegistered(key.name.to_owned()))
     }
 
@@ -45,7 +52,9 @@ impl<'a> Assembly<'a> {
             return Ok(agent.clone());
         }
         let (origin, declaration) = self.declaration(key)?;
-        let agent = self.bindings.agent(&declaration.options, Some(origin))?;
+        let agent = self
+            .bindings
+            .agent(&declaration.options, Some((key, origin)))?;
         self.agents.insert(key, agent.clone());
         Ok(agent)
     }
@@ -137,13 +146,14 @@ impl<'a> Assembly<'a> {
             }
             TopologyDecl::Handoff { entry } => {
                 let (mut keys, mut visited) = (vec![*entry], 0);
+                let mut seen = HashSet::from([*entry]);
                 while let Some(&key) = keys.get(visited) {
                     for handoff in self
                         .declaration(key)
                         .iter()
                         .flat_map(|(_, agent)| &agent.handoffs)
                     {
-                        if !keys.contains(&handoff.target) {
+                        if seen.insert(handoff.target) {
                             keys.push(handoff.target);
                         }
                     }

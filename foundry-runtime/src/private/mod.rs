@@ -3,19 +3,27 @@
 #![allow(missing_docs, missing_debug_implementations)]
 
 mod checks;
-mod declarations;
 mod dispatch;
 mod slot;
 mod wrapper;
 
+use crate::foundry::Foundry;
+use crate::machine::TopologyKind;
+use crate::workflow::Workflow;
+
+pub use crate::foundry::declarations::*;
+pub use crate::type_key::TypeKey;
 pub use checks::*;
-pub use declarations::*;
 pub use dispatch::*;
 pub use foundry_macros::{check_target, include_registry};
 pub use slot::*;
 pub use wrapper::*;
 
-pub use crate::type_key::TypeKey;
 pub use crate::{
     __foundry_default_of as default_of, __foundry_outcome as outcome, __foundry_step as step,
 };
+
+/// The body of a generated `create_…_workflow` method.
+pub fn workflow(foundry: &Foundry, origin: &str, kind: TopologyKind, name: &str) -> Workflow {
+    foundry.declared_workflow(origin, kind, name)
+}

@@ -89,6 +89,8 @@ fn routing_fault(wiring: &NodeShape, node: &PlanNode) -> Option<&'static str> {
         Some("an edge stands behind one without a condition")
     } else if wiring.routing == Routing::ExclusiveChoice && count > 1 && edges().any(always) {
         Some("an edge without a condition stands beside others")
+    } else if !by_model && edges().any(always) && edges().any(|(edge, _)| edge.otherwise) {
+        Some("an `otherwise` edge is never taken beside one without a condition")
     } else {
         None
     }

@@ -73,6 +73,20 @@ async fn an_agent_of_a_registry_that_was_not_added_is_named() {
     assert!(error.to_string().starts_with("`foreign` is in no registry"));
 }
 
+#[tokio::test]
+async fn a_type_never_stands_for_another_crates_agent_of_its_name() {
+    let client = ScriptedClient::new().script("foreign", ["local"]);
+    let foundry = builder(&client)
+        .registry(registry("a", declared::<Local>("foreign")))
+        .agent_middleware::<Foreign>(middleware::TokenBudget::per_turn(0))
+        .build()
+        .unwrap();
+    let error = foundry.agent::<Foreign>().run("go").await.unwrap_err();
+    assert!(error.to_string().starts_with("`foreign` is in no registry"));
+    let namesake = foundry.agent_named("foreign").unwrap();
+    assert_eq!(namesake.run("go").await.unwrap().text(), "local");
+}
+
 #[test]
 fn a_condition_that_is_invalid_or_listens_to_nobody_fails_the_build() {
     let mut local = declared::<Local>("local");

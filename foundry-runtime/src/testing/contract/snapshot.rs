@@ -5,13 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::__private::{
-    AgentDecl, Declarations, FunctionDecl, FunctionKind, NodeBody, TopologyDecl, TypeKey,
-    WorkflowDecl,
-};
 use crate::agent::ToolSource;
 use crate::foundry::Registry;
+use crate::foundry::declarations::{
+    AgentDecl, Declarations, FunctionDecl, FunctionKind, NodeBody, TopologyDecl, WorkflowDecl,
+};
 use crate::problem::Problem;
+use crate::type_key::TypeKey;
 
 pub(super) const FORMAT: u32 = 1;
 

@@ -1,25 +1,27 @@
 //! The plain data that generated code fills a [`Registry`] with.
 
+#![allow(missing_docs)]
+
 use std::any::{Any, TypeId, type_name};
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::Registry;
 use crate::agent::AgentOptions;
-use crate::foundry::{Foundry, Registry};
-use crate::machine::{Join, Routing, TopologyKind};
+use crate::machine::{Join, Routing};
 use crate::problem::Problem;
 use crate::spec::ToolSpec;
 use crate::termination::TerminationCondition;
 use crate::tool::Tool;
 use crate::type_key::TypeKey;
-use crate::workflow::{Edge, Reducer, Step, Workflow};
+use crate::workflow::{Edge, Reducer, Step};
 
 /// The one instance of each tool type and step type.
 #[derive(Clone, Debug, Default)]
 pub struct Instances {
     by_type: HashMap<TypeId, Arc<dyn Any + Send + Sync>>,
     /// Where this is set, a method leaves its spec here and no instance is made.
-    pub(super) described: Option<Vec<ToolSpec>>,
+    pub(crate) described: Option<Vec<ToolSpec>>,
 }
 
 impl Instances {
@@ -161,7 +163,7 @@ pub enum NodeBody {
 /// All that one target declares.
 #[derive(Clone, Debug)]
 pub struct Declarations {
-    /// Tells registries apart, and names one in errors: the generated module's `module_path!()`.
+    /// Tells registries apart: the generated module's path, and its target's kind and version.
     pub origin: &'static str,
     pub functions: Vec<FunctionDecl>,
     pub agents: Vec<AgentDecl>,
@@ -173,9 +175,4 @@ impl Declarations {
     pub fn into_registry(self) -> Registry {
         Registry::from_declarations(self)
     }
-}
-
-/// The body of a generated `create_…_workflow` method.
-pub fn workflow(foundry: &Foundry, origin: &str, kind: TopologyKind, name: &str) -> Workflow {
-    foundry.declared_workflow(origin, kind, name)
 }
