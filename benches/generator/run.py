@@ -15,6 +15,7 @@ import time
 from pathlib import Path
 
 sys.dont_write_bytecode = True
+import shapes
 import tree
 
 HERE = Path(__file__).resolve().parent
@@ -54,6 +55,23 @@ def check_registry(package, scale):
     assert "no registry" not in (package / "out" / "foundry.rs").read_text()
 
 
+def growth(scratch):
+    """For each shape that invites quadratic work, a cold run at three sizes."""
+    checks = []
+    for name, source in shapes.SHAPES.items():
+        packages = {agents: shapes.write(scratch, source, agents) for agents in shapes.SIZES}
+        rounds = [[cold(package)[0] for package in packages.values()] for _ in range(min(ROUNDS, 3))]
+        times = [statistics.median(column) for column in zip(*rounds)]
+        for (agents, package), cpu in zip(packages.items(), times):
+            (target,) = json.loads((package / "out" / "topology.json").read_text())["targets"]
+            assert len(target["agents"]) == agents
+            size = sum(path.stat().st_size for path in (package / "out").iterdir()) / 1e6
+            print(f"{name:<27} {agents:>5} agents {cpu:8.1f} ms {size:6.1f} MB written")
+        for agents, small, big in zip(shapes.SIZES[1:], times, times[1:]):
+            checks.append((f"{name}, to {agents:,} agents: {big / small:.1f} times the time (at most 15)", big <= 15 * small))
+    return checks
+
+
 def main():
     shutil.copy(REPOSITORY / "Cargo.lock", HERE)
     subprocess.run(["cargo", "build", "--quiet", "--target-dir", TARGET], cwd=HERE, check=True)
@@ -72,11 +90,11 @@ def main():
                 runs.setdefault(("declaring file edited", scale), []).append(after_edit(package, "area5/agent.rs"))
         for scale, package in packages.items():
             check_registry(package, scale)
+        checks = growth(Path(scratch))
 
     medians = {key: [statistics.median(column) for column in zip(*rows)] for key, rows in runs.items()}
     for (name, scale), (cpu, memory) in medians.items():
         print(f"{name:<22} x{scale:<3} {cpu:8.1f} ms {memory:6.1f} MB")
-    checks = []
     for name, least in [("cold", 3), ("plain file edited", 25), ("declaring file edited", 25)]:
         (cpu, memory), (big_cpu, big_memory) = medians[name, 1], medians[name, 10]
         speed = medians["baseline", 1][0] / cpu

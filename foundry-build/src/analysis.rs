@@ -1,7 +1,6 @@
 //! Runs the scan, the resolution and the checks for each target.
 
 use crate::cfg::Builds;
-use crate::config::Settings;
 use crate::finding::{Finding, Place};
 use crate::manifest::Target;
 use crate::model::{Model, Name};
@@ -10,6 +9,7 @@ use crate::resolve::{self, Surroundings};
 use crate::rules::Code;
 use crate::scan::files::{FileId, Files};
 use crate::scan::tree::Tree;
+use crate::settings::Settings;
 use std::path::PathBuf;
 
 pub(crate) struct Analysis {

@@ -1,6 +1,6 @@
 //! Conditional compilation.
 
-use crate::scan::codec::variants;
+use crate::codec::variants;
 use std::collections::BTreeSet;
 use syn::Token;
 use syn::ext::IdentExt as _;

@@ -1,9 +1,10 @@
 use crate::cfg::Options;
+use crate::error::Error;
 use crate::manifest::TargetKind;
-use crate::report::one_line;
-use crate::rules::Code;
-use crate::{Error, Report, Severity, limits, pipeline};
-use std::collections::BTreeMap;
+use crate::report::{Report, one_line};
+use crate::rules::{Code, Severity};
+use crate::settings::Settings;
+use crate::{limits, pipeline};
 use std::path::PathBuf;
 
 const DIAGNOSTICS_DIR: &str = "FOUNDRY_DIAGNOSTICS_DIR";
@@ -27,18 +28,6 @@ pub struct Config {
     diagnostics_dir: Option<PathBuf>,
     manifest_dir: Option<PathBuf>,
     out_dir: Option<PathBuf>,
-}
-
-/// A [`Config`] that has been checked, and completed from the environment.
-pub(crate) struct Settings {
-    /// `None` allows a code.
-    pub(crate) levels: BTreeMap<Code, Option<Severity>>,
-    pub(crate) extra_targets: Vec<TargetKind>,
-    pub(crate) options: Options,
-    pub(crate) runtime_crate: Option<String>,
-    pub(crate) diagnostics_dir: Option<PathBuf>,
-    pub(crate) manifest_dir: PathBuf,
-    pub(crate) out_dir: PathBuf,
 }
 
 impl Config {

@@ -1,7 +1,7 @@
 //! What the stages report, before levels are applied.
 
+use crate::position::Position;
 use crate::rules::Code;
-use crate::scan::position::Position;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::rc::Rc;

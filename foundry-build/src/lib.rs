@@ -31,6 +31,7 @@
 mod analysis;
 mod cfg;
 mod check;
+mod codec;
 mod config;
 mod digest;
 mod emit;
@@ -41,10 +42,12 @@ mod manifest;
 mod marker;
 mod model;
 mod pipeline;
+mod position;
 mod report;
 mod resolve;
 mod rules;
 mod scan;
+mod settings;
 mod suggest;
 
 pub use config::Config;

@@ -9,3 +9,10 @@ pub(crate) const MAX_MODULES: usize = 65_536;
 /// Room for `syn` to recurse once for each token of the longest chain. Only the pages that are
 /// touched cost memory.
 pub(crate) const STACK_BYTES: usize = 256 << 20;
+
+// Past these, an output says less, so that its cost stays in proportion to the source.
+
+/// The most agents of a handoff whose members are listed.
+pub(crate) const MAX_LISTED_MEMBERS: usize = 64;
+/// The most unknown names in one target whose help looks for the name that was meant.
+pub(crate) const MAX_SEARCHES: usize = 20;

@@ -1,6 +1,6 @@
 //! What `Cargo.toml` and Cargo's layout conventions say about a package, without invoking Cargo.
 
-use crate::Error;
+use crate::error::Error;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use toml::de::{DeTable, DeValue};

@@ -43,3 +43,35 @@ markers! {
     RunStop "workflow_run_termination_condition" "KeywordTerminationCondition::new(\"DONE\")",
     Allow "foundry_allow" "FDRYMAF004",
 }
+
+/// The kind of item that a marker stands on.
+#[derive(Clone, Copy)]
+pub(crate) enum Home {
+    Function,
+    Parameter,
+    Struct,
+    /// A function or a struct.
+    Declaration,
+}
+
+impl Marker {
+    pub(crate) fn home(self) -> Home {
+        match self {
+            Self::Function | Self::KernelFunction => Home::Function,
+            Self::Parameter => Home::Parameter,
+            Self::Allow => Home::Declaration,
+            _ => Home::Struct,
+        }
+    }
+}
+
+impl std::fmt::Display for Home {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Function => "a function",
+            Self::Parameter => "a parameter",
+            Self::Struct => "a struct",
+            Self::Declaration => "a function or a struct",
+        })
+    }
+}

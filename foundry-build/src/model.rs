@@ -14,6 +14,14 @@ pub(crate) struct Model {
     pub(crate) types: Vec<Type>,
     pub(crate) functions: Vec<Function>,
     pub(crate) workflows: Vec<Workflow>,
+    pub(crate) webs: Vec<Web>,
+}
+
+/// The agents of the handoffs that are too large to list their own, and that overlap.
+#[derive(Default, Hash)]
+pub(crate) struct Web {
+    /// The first is the entry of one of those handoffs.
+    pub(crate) members: Vec<TypeId>,
 }
 
 impl Model {
@@ -90,6 +98,13 @@ impl Type {
     /// Whether it can stand in a sequence, or anywhere in a graph.
     pub(crate) fn can_run(&self) -> bool {
         self.agent.is_some() || self.is_step
+    }
+
+    /// The agents of this target that it hands off to.
+    pub(crate) fn handoff_targets<'a>(&'a self, types: &'a [Self]) -> impl Iterator<Item = TypeId> {
+        let handoffs = self.marks.handoffs.iter();
+        let targets = handoffs.filter_map(|handoff| handoff.target.declared());
+        targets.filter(|id| types[*id].agent.is_some())
     }
 
     pub(crate) fn reducer_of(&self, graph: &str) -> Option<&Reducer> {
@@ -214,6 +229,18 @@ pub(crate) struct Stop {
     pub(crate) key: u64,
 }
 
+impl Web {
+    /// The termination conditions that can apply to a handoff, with the agents that declare them.
+    pub(crate) fn stops<'a>(
+        &'a self,
+        model: &'a Model,
+    ) -> impl Iterator<Item = (&'a Type, &'a Stop)> {
+        let members = self.members.iter().map(|id| &model.types[*id]);
+        let stops = members.flat_map(|ty| ty.marks.stops.iter().map(move |stop| (ty, stop)));
+        stops.filter(|(_, stop)| !stop.is_for_chats)
+    }
+}
+
 impl Stop {
     pub(crate) fn applies_to(&self, workflow: &Workflow) -> bool {
         (!self.is_for_chats || workflow.kind == WorkflowKind::GroupChat)
@@ -324,6 +351,8 @@ pub(crate) struct Workflow {
     pub(crate) members: Vec<TypeId>,
     /// The members of a graph that its entry does not lead to.
     pub(crate) unreachable: Vec<TypeId>,
+    /// For a large handoff, an index into [`Model::webs`]. Its `members` are then the entry alone.
+    pub(crate) web: Option<usize>,
 }
 
 impl Workflow {

@@ -1,14 +1,14 @@
 //! One run of the generator, from the manifest to the files in `OUT_DIR`.
 
-use crate::Error;
 use crate::analysis::{self, Analysis};
-use crate::config::Settings;
 use crate::digest::Digest;
 use crate::emit::{self, code};
+use crate::error::Error;
 use crate::manifest::{Manifest, TargetKind};
 use crate::report::{Report, in_order};
 use crate::resolve::Surroundings;
 use crate::scan::files::Files;
+use crate::settings::Settings;
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -1,6 +1,5 @@
-use crate::Severity;
 use crate::finding::Finding;
-use crate::rules::Code;
+use crate::rules::{Code, Severity};
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;

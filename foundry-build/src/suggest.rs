@@ -1,5 +1,8 @@
 //! The nearest real name to a misspelt one.
 
+use crate::limits::MAX_SEARCHES;
+use std::cell::Cell;
+
 /// Longer names are not typed by hand, and comparing them is quadratic.
 const MAX_LENGTH: usize = 128;
 
@@ -31,8 +34,33 @@ pub(crate) fn nearest_or<'a>(
     )
 }
 
+/// Rations the searches through all of a target's names, each of which costs as much as the
+/// target is large.
+#[derive(Default)]
+pub(crate) struct Searches(Cell<usize>);
+
+impl Searches {
+    /// `names`, or none of them once the searches are used up.
+    pub(crate) fn among<I: IntoIterator>(
+        &self,
+        names: I,
+    ) -> impl Iterator<Item = I::Item> + use<I> {
+        self.0.set(self.0.get() + 1);
+        (self.0.get() <= MAX_SEARCHES)
+            .then_some(names)
+            .into_iter()
+            .flatten()
+    }
+}
+
 /// Edit distance, in which swapping two neighbours is one edit.
-fn distance(a: &[char], b: &[char]) -> usize {
+fn distance(mut a: &[char], mut b: &[char]) -> usize {
+    // A shared start costs no edit, and numbered names are mostly that.
+    while let ([x, rest_a @ ..], [y, rest_b @ ..]) = (a, b)
+        && x == y
+    {
+        (a, b) = (rest_a, rest_b);
+    }
     let mut rows = vec![(0..=b.len()).collect::<Vec<_>>()];
     for i in 0..a.len() {
         let mut row = vec![i + 1];

@@ -1,9 +1,10 @@
 //! Termination conditions, and agents that no workflow has.
 
 use super::Checker;
-use crate::model::{Stop, Type, Workflow, WorkflowKind};
+use crate::model::{Model, Stop, Type, Workflow, WorkflowKind};
 use crate::rules::Code;
 use crate::suggest;
+use std::collections::{HashMap, HashSet};
 
 impl Checker<'_> {
     pub(super) fn conditions(&mut self) {
@@ -14,6 +15,7 @@ impl Checker<'_> {
                 .all_members()
                 .for_each(|id| workflows_of[id].push(workflow));
         }
+        add_large_handoffs(model, &mut workflows_of);
         // An agent may only look unused because the path to it is wrong.
         let has_lost_edge = [Code::HandoffTarget, Code::HandoffSource, Code::EdgeTarget]
             .iter()
@@ -110,6 +112,44 @@ impl Checker<'_> {
             );
             let help = "`#[agent_termination_condition]` ends its chats, and leaves its other workflows alone";
             self.lint(Code::RunConditionInChat, &ty.allowed, place, message, help);
+        }
+    }
+}
+
+/// A large handoff does not list its members. Each agent of a web gets the ones that the checks
+/// ask about: one that it is in, and those that its conditions name, if it is in them.
+fn add_large_handoffs<'m>(model: &'m Model, workflows_of: &mut [Vec<&'m Workflow>]) {
+    let large = || model.workflows.iter().filter(|w| w.web.is_some());
+    let reach = |workflow: &Workflow, seen: &mut HashSet<_>| {
+        let (mut found, mut work) = (Vec::new(), workflow.members.clone());
+        while let Some(id) = work.pop() {
+            if seen.insert(id) {
+                found.push(id);
+                work.extend(model.types[id].handoff_targets(&model.types));
+            }
+        }
+        found
+    };
+    let mut seen = HashSet::new();
+    for workflow in large() {
+        for id in reach(workflow, &mut seen).into_iter().skip(1) {
+            workflows_of[id].push(workflow);
+        }
+    }
+    let by_name: HashMap<_, _> = large().map(|w| (&w.name.text, w)).collect();
+    let mut members_of = HashMap::new();
+    for &id in model.webs.iter().flat_map(|web| &web.members) {
+        let stops = model.types[id].marks.stops.iter();
+        for &named in stops.filter_map(|stop| by_name.get(&stop.workflow.as_ref()?.text)) {
+            if workflows_of[id].iter().any(|own| std::ptr::eq(*own, named)) {
+                continue;
+            }
+            let members = members_of.entry(&named.name.text).or_insert_with(|| {
+                let mut members = HashSet::new();
+                reach(named, &mut members);
+                members
+            });
+            workflows_of[id].extend(members.contains(&id).then_some(named));
         }
     }
 }

@@ -24,11 +24,12 @@ impl Checker<'_> {
         };
         for graph in graphs.iter().filter(|graph| graph.members.is_empty()) {
             let name = &graph.name.text;
-            misspelt.extend(suggest::nearest(name, started()));
+            let near = suggest::nearest(name, self.searches.among(started()));
+            misspelt.extend(near);
             let add = format!(
                 "put `#[agent_graph_entry({name:?})]` on the agent or step that runs first"
             );
-            let help = suggest::nearest_or(name, started(), add);
+            let help = suggest::nearest_or(name, near, add);
             self.error(
                 Code::NoEntry,
                 &graph.name.place,
@@ -199,7 +200,7 @@ impl Checker<'_> {
                     .map(|ty| &*ty.ident.text);
                 let help = suggest::nearest_or(
                     &target.written.text,
-                    nodes,
+                    self.searches.among(nodes),
                     "declare all nodes of a graph in one crate",
                 );
                 self.error(Code::EdgeTarget, &target.written.place, message, help);

@@ -32,11 +32,10 @@ impl Checker<'_> {
             if explained.contains(name) {
                 continue;
             }
-            let near = suggest::nearest(name, chats.iter().map(|chat| chat.name.text.as_str()));
+            let names = chats.iter().map(|chat| chat.name.text.as_str());
+            let near = suggest::nearest(name, self.searches.among(names));
             explained.extend(near);
-            let help = match chats
-                .iter()
-                .find(|chat| Some(chat.name.text.as_str()) == near)
+            let help = match near.and_then(|near| chats.iter().find(|chat| chat.name.text == near))
             {
                 Some(other) => format!(
                     "did you mean `{}`, as at {}?",

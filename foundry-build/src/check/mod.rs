@@ -14,7 +14,7 @@ use crate::model::{Model, Name, Reference, Referent, Type, TypeId};
 use crate::rules::Code;
 use crate::suggest;
 use petgraph::graph::{DiGraph, NodeIndex};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
 
 struct Checker<'m> {
@@ -22,6 +22,7 @@ struct Checker<'m> {
     findings: Vec<Finding>,
     /// Whether an attribute could not be read, so that the model may say less than was meant.
     is_partial: bool,
+    searches: suggest::Searches,
 }
 
 pub(crate) fn check(model: &Model, is_partial: bool) -> Vec<Finding> {
@@ -29,6 +30,7 @@ pub(crate) fn check(model: &Model, is_partial: bool) -> Vec<Finding> {
         model,
         findings: Vec::new(),
         is_partial,
+        searches: suggest::Searches::default(),
     };
     checker.names();
     checker.functions();
@@ -109,7 +111,7 @@ impl<'m> Checker<'m> {
                 let candidates = candidates.map(|(_, ty)| (&ty.ident.text, &ty.path));
                 (
                     format!("cannot find {noun} `{name}` in this scope"),
-                    where_is(name, candidates),
+                    where_is(name, self.searches.among(candidates)),
                 )
             }
             _ => (format!("{noun} `{name}` {fault}"), help(name)),
@@ -170,22 +172,26 @@ fn cycles<'m>(edges: impl Iterator<Item = (TypeId, &'m Reference<TypeId>)>) -> V
     let cycles = cyclic.map(|mut set| {
         set.sort_by_key(|node| graph[*node]);
         Cycle {
-            edges: shortest_cycle(&graph, set[0]),
+            edges: shortest_cycle(&graph, &set),
             members: set.iter().map(|node| graph[*node]).collect(),
         }
     });
     cycles.collect()
 }
 
-fn shortest_cycle<E: Copy>(graph: &DiGraph<TypeId, E>, start: NodeIndex) -> Vec<(TypeId, E)> {
+fn shortest_cycle<E: Copy>(graph: &DiGraph<TypeId, E>, set: &[NodeIndex]) -> Vec<(TypeId, E)> {
     use petgraph::visit::EdgeRef as _;
+    let (start, set) = (set[0], HashSet::<_>::from_iter(set));
     let mut reached_by = HashMap::new();
     let mut queue = std::collections::VecDeque::from([start]);
     while let Some(node) = queue
         .pop_front()
         .filter(|_| !reached_by.contains_key(&start))
     {
-        for edge in graph.edges(node) {
+        for edge in graph
+            .edges(node)
+            .filter(|edge| set.contains(&edge.target()))
+        {
             reached_by.entry(edge.target()).or_insert_with(|| {
                 queue.push_back(edge.target());
                 edge

@@ -85,14 +85,18 @@ impl<'m> Checker<'m> {
                 Referent::Missing => {
                     let help = where_is(
                         name,
-                        all.iter()
+                        self.searches
+                            .among(all)
                             .map(|function| (&function.ident.text, &function.path)),
                     );
                     (format!("cannot find function `{name}` in this scope"), help)
                 }
                 Referent::Undeclared => {
                     let last = name.rsplit("::").next().unwrap_or(name);
-                    let idents = all.iter().map(|function| function.ident.text.as_str());
+                    let idents = self
+                        .searches
+                        .among(all)
+                        .map(|function| function.ident.text.as_str());
                     let help = suggest::nearest_or(
                         last,
                         idents,
@@ -122,7 +126,8 @@ impl<'m> Checker<'m> {
                 let declare = format!(
                     "put `#[agent_function_group({name:?})]` on a type; a group in another crate goes in `external_tools`"
                 );
-                let help = suggest::nearest_or(name, groups.keys().copied(), declare);
+                let help =
+                    suggest::nearest_or(name, self.searches.among(groups.keys().copied()), declare);
                 self.error(
                     Code::UnknownGroup,
                     place,

@@ -19,7 +19,7 @@ pub(crate) fn registry(output: &Output<'_>, analysis: &Analysis) -> String {
             Builds::TEST => quote!(#[cfg(test)]),
             _ => quote!(),
         };
-        let contents = module(&runtime, variant);
+        let contents = module(&runtime, analysis.target.kind.name(), variant);
         quote! {
             #cfg
             #[allow(dead_code, deprecated, unreachable_pub, unused, unused_qualifications)]
@@ -73,7 +73,7 @@ fn format(file: TokenStream) -> String {
     format!("{BANNER}{text}")
 }
 
-fn module(runtime: &TokenStream, variant: &Variant) -> TokenStream {
+fn module(runtime: &TokenStream, target_kind: &str, variant: &Variant) -> TokenStream {
     let model = &variant.model;
     let (body, rest) = match failure(variant) {
         // The whole API stays, so that the findings are the only errors.
@@ -109,11 +109,12 @@ fn module(runtime: &TokenStream, variant: &Variant) -> TokenStream {
         }
     };
     let (methods, identities) = (workflows_trait(model), identities(model));
-    let page = format!("/{}", super::PAGE);
+    let (page, kind) = (format!("/{}", super::PAGE), format!(" {target_kind} "));
     quote! {
         use #runtime::{self as runtime, __private as private};
 
-        const ORIGIN: &str = ::core::module_path!();
+        /// A library and a binary can share a crate name, and so can two versions of a package.
+        const ORIGIN: &str = ::core::concat!(::core::module_path!(), #kind, ::core::env!("CARGO_PKG_VERSION"));
 
         /// The graph page: a Mermaid diagram of each workflow, and each agent's tools.
         pub const TOPOLOGY_MARKDOWN: &str = ::core::include_str!(::core::concat!(::core::env!("OUT_DIR"), #page));
@@ -147,7 +148,7 @@ fn workflows_trait(model: &Model) -> TokenStream {
             };
             let about = format!(
                 " The {noun} {}, with its termination conditions.",
-                super::page::code(name)
+                super::markdown::code(name)
             );
             let shorthand = format!(" Short for `{create}().run(input)`.");
             let signatures = quote! {
@@ -170,7 +171,8 @@ fn workflows_trait(model: &Model) -> TokenStream {
     quote! {
         /// A method for each workflow that this target declares.
         ///
-        /// The methods panic on a `Foundry` that was built without this target's [`registry`].
+        /// On a `Foundry` that was built without this target's [`registry`], they give workflows
+        /// whose runs fail and say so.
         pub trait Workflows { #(#signatures)* }
         impl Workflows for runtime::Foundry { #(#bodies)* }
     }

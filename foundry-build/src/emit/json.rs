@@ -3,12 +3,16 @@
 use super::budget::Budget;
 use super::{Output, page};
 use crate::model::{Agent, Function, FunctionKind, Keyword as _, Model, Reference, Type, TypeId};
-use crate::model::{Workflow, WorkflowKind};
+use crate::model::{Web, Workflow, WorkflowKind};
 use crate::report::Diagnostic;
 use serde_json::Value;
 
-/// Rises when a key is removed or changes its meaning.
-const FORMAT_VERSION: u32 = 1;
+/// Rises when a key is removed or changes its meaning. Version 2 has handoffs without `members`,
+/// and is only written where there is one.
+fn format_version(output: &Output<'_>) -> u32 {
+    let mut models = output.analyses.iter().map(|a| &a.variants[0].model);
+    1 + u32::from(models.any(|model| !model.webs.is_empty()))
+}
 
 /// Like `json!`, but it moves its values, where that copies each one at every level of nesting.
 macro_rules! object {
@@ -40,22 +44,44 @@ pub(crate) fn topology(output: &Output<'_>) -> String {
     let targets = output.analyses.iter().map(|analysis| {
         let model = &analysis.variants[0].model;
         let budget = Budget::new(model);
-let steps = model.types.iter().filter(|ty| ty.is_step);
-        object! {
+        let steps = model.types.iter().filter(|ty| ty.is_step);
+        let target = object! {
             "kind": analysis.target.kind.name(),
             "name": &*analysis.target.name,
             "functions": array(model.functions.iter().map(function)),
             "agents": array(model.agents().map(|(_, ty, settings)| agent(model, ty, settings))),
             "steps": array(steps.map(|ty| object! { "name": &*ty.name.text, "file": &*ty.ident.place.file })),
             "workflows": array(model.workflows.iter().map(|declared| workflow(model, declared, &budget))),
-        }
+        };
+        let webs = model.webs.iter().map(|web| self::web(model, web));
+        with(target, "webs", (!model.webs.is_empty()).then(|| array(webs)))
     });
-    let topology = object! { "format_version": FORMAT_VERSION, "package": output.package, "targets": array(targets) };
+    let topology = object! { "format_version": format_version(output), "package": output.package, "targets": array(targets) };
     format!("{topology:#}\n")
 }
 
 fn array(values: impl Iterator<Item = impl Into<Value>>) -> Value {
     values.collect()
+}
+
+/// Adds a key that most objects do without.
+fn with(mut object: Value, key: &str, value: Option<impl Into<Value>>) -> Value {
+    if let (Value::Object(fields), Some(value)) = (&mut object, value) {
+        fields.insert(key.to_owned(), value.into());
+        fields.sort_keys();
+    }
+    object
+}
+
+fn web(model: &Model, web: &Web) -> Value {
+    let stops = web.stops(model).map(|(ty, stop)| {
+        let workflow = stop.workflow.as_ref().map(|name| &*name.text);
+        object! { "declared_by": &*ty.name.text, "expression": &*stop.expression.text, "workflow": workflow }
+    });
+    object! {
+        "members": array(web.members.iter().map(|id| &*model.types[*id].name.text)),
+        "stop_conditions": array(stops),
+    }
 }
 
 fn function(function: &Function) -> Value {
@@ -141,15 +167,17 @@ fn workflow(model: &Model, workflow: &Workflow, budget: &Budget<'_>) -> Value {
     let stops = workflow.stops(model).map(|(ty, stop)| {
         object! { "declared_by": &*ty.name.text, "expression": &*stop.expression.text }
     });
-    object! {
+    let is_listed = workflow.web.is_none();
+    let described = object! {
         "kind": workflow.kind.word(),
         "name": &*workflow.name.text,
         "method": format!("create_{}_workflow", workflow.stem),
-        "members": array(members().map(|ty| &*ty.name.text)),
+        "members": is_listed.then(|| array(members().map(|ty| &*ty.name.text))),
         "nodes": (workflow.kind == WorkflowKind::Graph).then(|| array(nodes)),
-        "stop_conditions": array(stops),
+        "stop_conditions": is_listed.then(|| array(stops)),
         "max_model_calls": budget.max_model_calls(workflow),
-    }
+    };
+    with(described, "web", workflow.web)
 }
 
 /// For a type in another crate, its path as written.

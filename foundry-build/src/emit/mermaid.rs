@@ -4,7 +4,7 @@
 
 use super::budget::CHAT_TURNS;
 use crate::model::{Edge, Join, Keyword as _, Model, Reference, Routing, Type, TypeId};
-use crate::model::{Workflow, WorkflowKind};
+use crate::model::{Web, Workflow, WorkflowKind};
 use std::collections::HashMap;
 use std::fmt::Write as _;
 
@@ -15,12 +15,19 @@ struct Chart<'m> {
     nodes: HashMap<Result<TypeId, &'m str>, usize>,
 }
 
+pub(super) fn web(model: &Model, web: &Web) -> String {
+    let mut chart = Chart::new(model);
+    for id in &web.members {
+        chart.node(Ok(*id), ("(", ")"), &[&model.types[*id].name.text]);
+    }
+    for (from, id) in web.members.iter().enumerate() {
+        chart.handoffs(from, &model.types[*id]);
+    }
+    chart.text
+}
+
 pub(super) fn diagram(model: &Model, workflow: &Workflow) -> String {
-    let mut chart = Chart {
-        model,
-        text: "flowchart LR\n".to_owned(),
-        nodes: HashMap::new(),
-    };
+    let mut chart = Chart::new(model);
     let mut incoming: HashMap<TypeId, usize> = HashMap::new();
     for id in &workflow.members {
         let targets = model.types[*id]
@@ -77,6 +84,14 @@ fn node_notes(model: &Model, graph: &Workflow, node: &Type, incoming: usize) -> 
 }
 
 impl<'m> Chart<'m> {
+    fn new(model: &'m Model) -> Self {
+        Self {
+            model,
+            text: "flowchart LR\n".to_owned(),
+            nodes: HashMap::new(),
+        }
+    }
+
     fn line(&mut self, line: std::fmt::Arguments<'_>) {
         // Writing to a string cannot fail.
         let _ = writeln!(self.text, "    {line}");
@@ -117,17 +132,19 @@ impl<'m> Chart<'m> {
         self.line(format_args!("n{from} {arrow}{text} n{to}"));
     }
 
+    fn handoffs(&mut self, from: usize, agent: &'m Type) {
+        for handoff in &agent.marks.handoffs {
+            let to = self.target(&handoff.target);
+            self.arrow(from, to, true, handoff.when.as_deref().as_slice());
+        }
+    }
+
     fn edges(&mut self, workflow: &'m Workflow) {
         let last = workflow.members.len().saturating_sub(1);
         for (from, id) in workflow.all_members().enumerate() {
             let ty = &self.model.types[id];
             match workflow.kind {
-                WorkflowKind::Handoff => {
-                    for handoff in &ty.marks.handoffs {
-                        let to = self.target(&handoff.target);
-                        self.arrow(from, to, true, handoff.when.as_deref().as_slice());
-                    }
-                }
+                WorkflowKind::Handoff => self.handoffs(from, ty),
                 WorkflowKind::Graph => {
                     for edge in ty.edges_in(&workflow.name.text) {
                         let to = self.target(&edge.target);

@@ -4,6 +4,7 @@ mod budget;
 pub(crate) mod code;
 mod declarations;
 pub(crate) mod json;
+mod markdown;
 pub(crate) mod markers;
 mod mermaid;
 pub(crate) mod page;

@@ -1,13 +1,17 @@
 //! `AgentTopologyGraph.md`: what a reviewer needs to see of a package's wiring.
 
 use super::budget::{Budget, CHAT_TURNS, ROUNDS, TRANSFERS};
+use super::markdown::{code, list, plain, prose};
 use super::{Output, mermaid};
-use crate::model::{Agent, Function, FunctionKind, Model, Type, Workflow, WorkflowKind};
+use crate::model::{
+    Agent, Function, FunctionKind, Model, Type, TypeId, Web, Workflow, WorkflowKind,
+};
 use crate::report::Diagnostic;
 use std::collections::BTreeMap;
 
 /// The most functions or agents that are repeated, when the page has them elsewhere.
 const MAX_LISTED: usize = 20;
+const MEMBER_COLUMNS: [&str; 3] = ["Member", "Kind", "Tools"];
 
 pub(crate) fn render(output: &Output<'_>, diagnostics: &[Diagnostic]) -> String {
     let mut page = Page {
@@ -115,21 +119,28 @@ impl Page {
         for (id, _, agent) in model.agents() {
             tools[id] = describe_tools(model, agent);
         }
+        let members = |ids: &[TypeId]| {
+            let rows = ids.iter().map(|id| {
+                let ty = &model.types[*id];
+                [code(&ty.name.text), role(ty).to_owned(), tools[*id].clone()]
+            });
+            rows.collect::<Vec<_>>().into_iter()
+        };
+        for web in &model.webs {
+            self.web(model, web);
+            self.table("", MEMBER_COLUMNS, members(&web.members));
+        }
         let (budget, drawn_in) = (Budget::new(model), large_handoffs(model));
         for workflow in &model.workflows {
-            let larger = workflow.members.first().and_then(|entry| drawn_in[*entry]);
-            let larger = larger
-                .filter(|larger| is_large_handoff(workflow) && !std::ptr::eq(*larger, workflow));
-            self.workflow(model, workflow, &budget, larger);
-            let members = workflow
-                .members
-                .iter()
-                .filter(|_| larger.is_none())
-                .map(|id| {
-                    let ty = &model.types[*id];
-                    [code(&ty.name.text), role(ty).to_owned(), tools[*id].clone()]
-                });
-            self.table("", ["Member", "Kind", "Tools"], members);
+            let elsewhere = workflow.members.first().and_then(|entry| drawn_in[*entry]);
+            let elsewhere = elsewhere.filter(|drawing| match drawing {
+                Drawing::Handoff(larger) if std::ptr::eq(*larger, workflow) => false,
+                _ => is_large_handoff(workflow),
+            });
+            self.workflow(model, workflow, &budget, elsewhere);
+            if elsewhere.is_none() {
+                self.table("", MEMBER_COLUMNS, members(&workflow.members));
+            }
         }
         let agents = model.agents().map(|(id, ty, agent)| {
             [
@@ -188,12 +199,23 @@ impl Page {
         );
     }
 
+    fn web(&mut self, model: &Model, web: &Web) {
+        self.heading(&format!("Handoffs around {}", web_name(model, web)));
+        self.paragraph(&format!("```mermaid\n{}```", mermaid::web(model, web)));
+        let stops = web.stops(model).map(|(ty, stop)| {
+            let workflow = stop.workflow.as_ref().map(|name| code(&name.text));
+            let workflow = workflow.unwrap_or_else(|| "each that it is in".to_owned());
+            [code(&stop.expression.text), code(&ty.name.text), workflow]
+        });
+        self.table("", ["Stop condition", "Declared by", "Workflow"], stops);
+    }
+
     fn workflow(
         &mut self,
         model: &Model,
         workflow: &Workflow,
         budget: &Budget<'_>,
-        larger: Option<&Workflow>,
+        elsewhere: Option<Drawing<'_>>,
     ) {
         let (title, end) = match workflow.kind {
             WorkflowKind::Handoff => ("Handoff from", "a reply without a handoff".to_owned()),
@@ -202,8 +224,12 @@ impl Page {
             WorkflowKind::Graph => ("Graph", "the output of every leaf that runs".to_owned()),
         };
         self.heading(&format!("{title} {}", code(&workflow.name.text)));
-        self.paragraph(&match larger {
-            Some(larger) => format!(
+        self.paragraph(&match elsewhere {
+            Some(Drawing::Web(web)) => format!(
+                "Its agents are drawn under the handoffs around {}.",
+                web_name(model, web)
+            ),
+            Some(Drawing::Handoff(larger)) => format!(
                 "Its agents are drawn under the handoff from {}.",
                 code(&larger.name.text)
             ),
@@ -216,22 +242,38 @@ impl Page {
                 code(&ty.name.text)
             )
         });
+        let stops = match workflow.web {
+            Some(_) => "; or on a condition, listed there, of an agent that it reaches".to_owned(),
+            None => stops.collect(),
+        };
         self.paragraph(&format!(
             "- Method: `create_{}_workflow()`\n- Stops on {end}{}\n- Most model calls in one run: {}",
             workflow.stem,
-            stops.collect::<String>(),
+            stops,
             budget.max_model_calls(workflow),
         ));
     }
 }
 
-fn is_large_handoff(workflow: &Workflow) -> bool {
-    workflow.kind == WorkflowKind::Handoff && workflow.members.len() > MAX_LISTED
+/// Where the agents of a large handoff are drawn.
+#[derive(Clone, Copy)]
+enum Drawing<'m> {
+    Web(&'m Web),
+    Handoff(&'m Workflow),
 }
 
-/// For each type, the largest of the large handoffs that it is in. Every agent of a web starts a
+fn web_name(model: &Model, web: &Web) -> String {
+    code(&model.types[web.members[0]].name.text)
+}
+
+fn is_large_handoff(workflow: &Workflow) -> bool {
+    workflow.web.is_some()
+        || workflow.kind == WorkflowKind::Handoff && workflow.members.len() > MAX_LISTED
+}
+
+/// For each type, its web, or else the largest of the large handoffs that it is in. Every agent of a web starts a
 /// workflow, so drawing each in full would make the page grow with the square of the web's size.
-fn large_handoffs(model: &Model) -> Vec<Option<&Workflow>> {
+fn large_handoffs(model: &Model) -> Vec<Option<Drawing<'_>>> {
     let mut large: Vec<_> = model
         .workflows
         .iter()
@@ -239,10 +281,15 @@ fn large_handoffs(model: &Model) -> Vec<Option<&Workflow>> {
         .collect();
     large.sort_by_key(|workflow| std::cmp::Reverse(workflow.members.len()));
     let mut drawn_in = vec![None; model.types.len()];
+    for web in &model.webs {
+        for id in &web.members {
+            drawn_in[*id] = Some(Drawing::Web(web));
+        }
+    }
     for workflow in large {
         if drawn_in[workflow.members[0]].is_none() {
             for id in &workflow.members {
-                drawn_in[*id].get_or_insert(workflow);
+                drawn_in[*id].get_or_insert(Drawing::Handoff(workflow));
             }
         }
     }
@@ -328,54 +375,4 @@ fn signature(function: &Function) -> String {
             None => parameter.name.text.clone(),
         });
     code(&format!("{}({})", function.name.text, list(parameters)))
-}
-
-fn list(items: impl Iterator<Item = String>) -> String {
-    items.collect::<Vec<_>>().join(", ")
-}
-
-/// `text` as a code span, or as escaped text if it could break out of one.
-pub(super) fn code(text: &str) -> String {
-    let mut rest = text.as_bytes();
-    while let [
-        b' '..=b'[' | b']'..=b'_' | b'a'..=b'{' | b'}' | b'~' | 0x80..,
-        tail @ ..,
-    ] = rest
-    {
-        rest = tail;
-    }
-    if rest.is_empty() && !text.is_empty() {
-        format!("`{text}`")
-    } else {
-        plain(text)
-    }
-}
-
-/// `text` on one line, with nothing in it read as Markdown or HTML.
-fn plain(text: &str) -> String {
-    let mut escaped = String::with_capacity(text.len());
-    for character in text.chars() {
-        if matches!(
-            character,
-            '\\' | '`' | '*' | '_' | '[' | ']' | '<' | '>' | '|' | '&' | '~' | '$' | '#'
-        ) {
-            escaped.push('\\');
-        }
-        escaped.push(if character < ' ' { ' ' } else { character });
-    }
-    escaped
-}
-
-/// A finding's text, in which backticks mark code.
-fn prose(text: &str) -> String {
-    text.split('`')
-        .enumerate()
-        .map(|(index, part)| {
-            if index % 2 == 1 {
-                code(part)
-            } else {
-                plain(part)
-            }
-        })
-        .collect()
 }

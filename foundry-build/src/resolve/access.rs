@@ -1,8 +1,8 @@
 //! Finds a path by which the generated module can name an item.
 
 use super::names::{Definition, Names, Namespace, Resolved};
+use crate::position::Position;
 use crate::scan::outline::{ItemKind, TypeUse};
-use crate::scan::position::Position;
 use crate::scan::tree::{ModuleId, ROOT};
 use std::collections::{HashMap, HashSet};
 

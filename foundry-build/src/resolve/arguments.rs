@@ -3,9 +3,9 @@
 use crate::finding::{Finding, Place};
 use crate::marker::Marker;
 use crate::model::{Keyword, Name};
+use crate::position::Position;
 use crate::rules::Code;
 use crate::scan::outline::{Argument, ItemPath, Mark, Value};
-use crate::scan::position::Position;
 use crate::suggest;
 use std::ops::RangeInclusive;
 use std::str::FromStr;

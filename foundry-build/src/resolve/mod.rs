@@ -2,7 +2,9 @@
 
 mod access;
 mod arguments;
+mod description;
 mod functions;
+mod handoffs;
 mod methods;
 mod names;
 mod types;
@@ -10,7 +12,7 @@ mod workflows;
 
 use crate::cfg::Builds;
 use crate::finding::{Finding, Place};
-use crate::marker::Marker;
+use crate::marker::{Home, Marker};
 use crate::model::{FunctionId, Model, Name, TypeId};
 use crate::rules::Code;
 use crate::scan::outline::{Attributes, Item, ItemKind, Mark};
@@ -18,7 +20,7 @@ use crate::scan::tree::{ModuleId, ROOT, Tree};
 use access::Access;
 use arguments::Arguments;
 use names::{Definition, DefinitionKey, Names, Namespace};
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
 #[derive(Default)]
@@ -60,9 +62,9 @@ struct Resolver<'t, 'a> {
     method_ids: HashMap<(TypeId, String), FunctionId>,
     impls: methods::Impls,
     /// The items and modules that have been reported as not visible.
-    reported: Vec<DefinitionKey>,
+    reported: HashSet<DefinitionKey>,
     /// The items that carry a marker meant for another kind of item.
-    misplaced: Vec<DefinitionKey>,
+    misplaced: HashSet<DefinitionKey>,
 }
 
 /// What the manifest and the configuration say about names.
@@ -121,8 +123,8 @@ pub(crate) fn resolve<'t>(
         function_ids: HashMap::new(),
         method_ids: HashMap::new(),
         impls: methods::Impls::default(),
-        reported: Vec::new(),
-        misplaced: Vec::new(),
+        reported: HashSet::new(),
+        misplaced: HashSet::new(),
     };
     let marked = resolver.collect();
     let (functions, types): (Vec<_>, Vec<_>) = marked
@@ -219,15 +221,10 @@ impl Resolver<'_, '_> {
             let Some(marker) = self.marker(module, mark) else {
                 continue;
             };
-            let home = match marker {
-                Marker::Function | Marker::KernelFunction => "a function",
-                Marker::Parameter => "a parameter",
-                Marker::Allow => "a function or a struct",
-                _ => "a struct",
-            };
+            let home = marker.home();
             let fits = match item.kind {
-                ItemKind::Function(_) => home.contains("function"),
-                ItemKind::Struct(_) => home.contains("struct"),
+                ItemKind::Function(_) => matches!(home, Home::Function | Home::Declaration),
+                ItemKind::Struct(_) => matches!(home, Home::Struct | Home::Declaration),
                 _ => false,
             };
             if fits {
@@ -238,7 +235,7 @@ impl Resolver<'_, '_> {
                 self.report(finding.help(format!("move it to {home}, or remove it")));
                 self.out.is_partial = true;
                 // Keeps the paths that name it from being reported as well.
-                self.misplaced.push(definition.key());
+                self.misplaced.insert(definition.key());
             }
         }
         if !marks.is_empty() {
@@ -289,26 +286,9 @@ impl Resolver<'_, '_> {
 
     /// The doc comment up to its first heading.
     fn description(&self, attributes: &Attributes) -> String {
-        let mut text = String::new();
-        for (_, doc) in attributes
-            .docs
-            .iter()
-            .filter(|(cfg, _)| self.names.holds(cfg))
-        {
-            let is_block = doc.contains('\n');
-            for line in doc.split('\n').map(str::trim) {
-                let line = line
-                    .strip_prefix('*')
-                    .filter(|_| is_block)
-                    .map_or(line, str::trim);
-                if line.starts_with('#') && line.trim_start_matches('#').starts_with(' ') {
-                    return text.trim().to_owned();
-                }
-                text.push_str(line);
-                text.push('\n');
-            }
-        }
-        text.trim().to_owned()
+        let docs = attributes.docs.iter();
+        let docs = docs.filter(|(cfg, _)| self.names.holds(cfg));
+        description::of(docs.map(|(_, doc)| doc.as_str()))
     }
 
     /// The codes of the item's `#[foundry_allow]`s.
@@ -345,10 +325,9 @@ impl Resolver<'_, '_> {
 
     /// Reports that `hidden` keeps `subject` from `audience`, unless that has been said.
     fn not_visible(&mut self, subject: &Name, hidden: &Definition, audience: &str) {
-        if self.reported.contains(&hidden.key()) {
+        if !self.reported.insert(hidden.key()) {
             return;
         }
-        self.reported.push(hidden.key());
         let is_module = matches!(hidden.item.kind, ItemKind::Module(_));
         let culprit = format!(
             "{}{}",

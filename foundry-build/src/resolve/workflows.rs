@@ -6,31 +6,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 pub(super) fn assemble(model: &mut Model) {
     let types = &model.types;
-    let mut workflows = Vec::new();
-    for (id, ty) in types
-        .iter()
-        .enumerate()
-        .filter(|(_, ty)| !ty.marks.handoffs.is_empty())
-    {
-        let members = reachable(id, |id| {
-            let targets = types[id]
-                .marks
-                .handoffs
-                .iter()
-                .filter_map(|handoff| handoff.target.declared());
-            targets.filter(|id| types[*id].agent.is_some()).collect()
-        });
-        let name = Name {
-            text: ty.name.text.clone(),
-            place: ty.ident.place.clone(),
-        };
-        workflows.push(workflow(
-            WorkflowKind::Handoff,
-            name,
-            &ty.ident.text,
-            members,
-        ));
-    }
+    let (mut workflows, webs) = super::handoffs::workflows(types);
     workflows.extend(ordered(types, WorkflowKind::GroupChat, |ty| {
         &ty.marks.chats
     }));
@@ -38,11 +14,16 @@ pub(super) fn assemble(model: &mut Model) {
         &ty.marks.sequences
     }));
     workflows.extend(graphs(types));
-    model.workflows = workflows;
+    (model.workflows, model.webs) = (workflows, webs);
     fill_scopes(model);
 }
 
-fn workflow(kind: WorkflowKind, name: Name, base: &str, members: Vec<TypeId>) -> Workflow {
+pub(super) fn workflow(
+    kind: WorkflowKind,
+    name: Name,
+    base: &str,
+    members: Vec<TypeId>,
+) -> Workflow {
     let stem = format!("{}_{}", snake_case(base), kind.word())
         .trim_start_matches('_')
         .to_owned();
@@ -52,6 +33,7 @@ fn workflow(kind: WorkflowKind, name: Name, base: &str, members: Vec<TypeId>) ->
         stem,
         members,
         unreachable: Vec::new(),
+        web: None,
     }
 }
 

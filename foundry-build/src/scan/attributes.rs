@@ -1,10 +1,10 @@
 //! Reads attributes: `cfg`, `cfg_attr`, `path`, docs, and the arguments of possible markers.
 
 use super::outline::{Argument, Attributes, Mark, Value};
-use super::position::Position;
 use super::survey::may_be_marker;
 use super::syntax;
 use crate::cfg::Cfg;
+use crate::position::Position;
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::ext::IdentExt as _;

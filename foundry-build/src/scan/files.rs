@@ -1,8 +1,8 @@
 //! Source files, read at most once a run, and not at all while the cache knows them.
 
-use super::codec::{Blob, Codec, record};
 use super::outline::Outline;
 use super::survey::{Survey, survey};
+use crate::codec::{Blob, Codec, record};
 use crate::digest::Digest;
 use crate::limits::MAX_FILE_BYTES;
 use std::collections::HashMap;

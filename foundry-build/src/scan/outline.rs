@@ -1,8 +1,8 @@
 //! What the scan keeps of one file. It depends on that file's text alone, so it can be cached.
 
-use super::codec::{record, variants};
-use super::position::Position;
 use crate::cfg::Cfg;
+use crate::codec::{record, variants};
+use crate::position::Position;
 use std::rc::Rc;
 
 record! {

@@ -1,8 +1,8 @@
 //! Reads the signature of a function that may be a tool.
 
 use super::outline::{Parameter, Passing, Signature, TypeUse, Unsupported};
-use super::position::Position;
 use super::syntax::{self, without_parentheses};
+use crate::position::Position;
 use proc_macro2::Span;
 use syn::visit::{self, Visit};
 use syn::{FnArg, GenericArgument, GenericParam, PathArguments, ReceiverKind, Type};

@@ -1,11 +1,11 @@
 //! The one fast pass that every file gets. It decides whether the file is worth parsing.
 
-use super::codec::record;
 use super::lexer::{Kind, Landmark, Lexer, Token, is_word_byte};
 use super::outline::Fault;
-use super::position::Lines;
+use crate::codec::record;
 use crate::limits::MAX_NESTING;
 use crate::marker::Marker;
+use crate::position::Lines;
 
 record! {
     #[derive(Default)]

@@ -1,7 +1,7 @@
 //! Reads paths, types and imports out of `syn`'s trees.
 
 use super::outline::{ItemKind, ItemPath, TypeUse};
-use super::position::Position;
+use crate::position::Position;
 use proc_macro2::TokenStream;
 use syn::ext::IdentExt as _;
 use syn::parse::ParseStream;

@@ -2,11 +2,11 @@
 
 use super::files::{FileId, Files};
 use super::outline::{Fault, Item, ItemKind, Outline};
-use super::position::Position;
 use crate::cfg::{Builds, Options};
 use crate::finding::{Finding, Place};
 use crate::limits::{MAX_MODULES, MAX_NESTING};
 use crate::marker::Marker;
+use crate::position::Position;
 use crate::rules::Code;
 use std::collections::{BTreeSet, HashMap};
 use std::io;

@@ -1,5 +1,6 @@
 //! The generator against the trees in `fixtures/`, in process and under real Cargo.
 
+mod agreement;
 mod cache;
 mod cargo;
 mod cases;
@@ -7,7 +8,9 @@ mod dep_info;
 mod diagnostics;
 mod edit_loop;
 mod golden;
+mod growth;
 mod manual;
 mod package;
 mod scan;
 mod settings;
+mod wiring;

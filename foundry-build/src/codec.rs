@@ -149,13 +149,13 @@ macro_rules! record {
         $(#[$meta])*
         pub(crate) struct $name { $($(#[$doc])* pub(crate) $field: $ty,)* }
 
-        impl $crate::scan::codec::Codec for $name {
+        impl $crate::codec::Codec for $name {
             fn encode(&self, out: &mut Vec<u8>) {
-                $($crate::scan::codec::Codec::encode(&self.$field, out);)*
+                $($crate::codec::Codec::encode(&self.$field, out);)*
             }
 
             fn decode(input: &mut &[u8]) -> Option<Self> {
-                Some(Self { $($field: $crate::scan::codec::Codec::decode(input)?,)* })
+                Some(Self { $($field: $crate::codec::Codec::decode(input)?,)* })
             }
         }
     };
@@ -169,20 +169,20 @@ macro_rules! variants {
         $(#[$meta])*
         pub(crate) enum $name { $($(#[$doc])* $variant $(($ty))?,)* }
 
-        impl $crate::scan::codec::Codec for $name {
+        impl $crate::codec::Codec for $name {
             fn encode(&self, out: &mut Vec<u8>) {
                 match self {
                     $(Self::$variant $(($value))? => {
                         out.push($tag);
-                        $($crate::scan::codec::Codec::encode($value, out);)?
+                        $($crate::codec::Codec::encode($value, out);)?
                     })*
                 }
             }
 
             fn decode(input: &mut &[u8]) -> Option<Self> {
-                Some(match <u64 as $crate::scan::codec::Codec>::decode(input)? {
+                Some(match <u64 as $crate::codec::Codec>::decode(input)? {
                     $($tag => Self::$variant
-                        $((<$ty as $crate::scan::codec::Codec>::decode(input)?))?,)*
+                        $((<$ty as $crate::codec::Codec>::decode(input)?))?,)*
                     _ => return None,
                 })
             }

@@ -1,6 +1,6 @@
 //! Lines and columns, counted as rustc counts them.
 
-use super::codec::record;
+use crate::codec::record;
 
 record! {
     /// Both numbers start at 1, and the column counts characters.
@@ -15,7 +15,7 @@ impl Position {
     pub(crate) const START: Self = Self { line: 1, column: 1 };
 
     /// Where `span` starts, in a fragment that was cut from its file at `self`.
-    pub(super) fn of(self, span: proc_macro2::Span) -> Self {
+    pub(crate) fn of(self, span: proc_macro2::Span) -> Self {
         let start = span.start();
         let first_column = if start.line <= 1 { self.column } else { 1 };
         Self {
@@ -26,14 +26,14 @@ impl Position {
 }
 
 /// Turns offsets into positions. It carries on from the last answer, so ask in rising order.
-pub(super) struct Lines<'a> {
+pub(crate) struct Lines<'a> {
     bytes: &'a [u8],
     offset: usize,
     position: Position,
 }
 
 impl<'a> Lines<'a> {
-    pub(super) fn new(text: &'a str) -> Self {
+    pub(crate) fn new(text: &'a str) -> Self {
         Self {
             bytes: text.as_bytes(),
             offset: 0,
@@ -41,7 +41,7 @@ impl<'a> Lines<'a> {
         }
     }
 
-    pub(super) fn position(&mut self, offset: usize) -> Position {
+    pub(crate) fn position(&mut self, offset: usize) -> Position {
         if offset < self.offset {
             (self.offset, self.position) = (0, Position::START);
         }

@@ -1,0 +1,233 @@
+//! One description of a workflow, from which both its declarations and its builder calls are made.
+//!
+//! Statements are separated by `;`. The first is the kind and the members, as in `graph a b c`, of
+//! which the first is the entry. `b: step wait_any` sets up a member, which is otherwise an agent,
+//! and `a>b if optional` is an edge or a handoff.
+
+use crate::package::Package;
+use foundry_runtime::testing::ScriptedClient;
+use foundry_runtime::topology::{Join, Routing};
+use foundry_runtime::{
+    Agent, AgentOptions, Edge, Error, Foundry, Node, Reducer, Registry, Step, Workflow,
+};
+use std::fmt::Write as _;
+
+const ROUTINGS: [(&str, Routing); 3] = [
+    ("first_matching", Routing::FirstMatching),
+    ("exclusive_choice", Routing::ExclusiveChoice),
+    ("llm_choice", Routing::LlmChoice),
+];
+
+/// The words after a member's name or an edge, such as `optional` and `name=x`.
+#[derive(Clone, Default)]
+pub(crate) struct Words<'a>(Vec<&'a str>);
+
+impl<'a> Words<'a> {
+    pub(crate) fn has(&self, word: &str) -> bool {
+        self.0.contains(&word)
+    }
+
+    pub(crate) fn value(&self, key: &str) -> Option<&'a str> {
+        self.0
+            .iter()
+            .find_map(|word| word.strip_prefix(key)?.strip_prefix('='))
+    }
+}
+
+pub(crate) struct Wiring<'a> {
+    kind: &'a str,
+    pub(crate) members: Vec<(&'a str, Words<'a>)>,
+    pub(crate) edges: Vec<(&'a str, &'a str, Words<'a>)>,
+}
+
+/// The code that a test puts behind the members and the conditions.
+pub(crate) trait Behaviour {
+    fn client(&self) -> ScriptedClient {
+        ScriptedClient::new()
+    }
+
+    fn agent(&self, options: AgentOptions) -> AgentOptions {
+        options
+    }
+
+    fn step(&self, name: &str, _: &Words<'_>) -> Step {
+        Step::new(name, |_| async { Ok("") })
+    }
+
+    fn condition(&self, edge: Edge) -> Edge {
+        edge.condition(|_| true)
+    }
+}
+
+impl Behaviour for () {}
+
+impl<'a> Wiring<'a> {
+    pub(crate) fn parse(text: &'a str) -> Self {
+        let mut statements = text.split(';').map(str::split_whitespace);
+        let mut heading = statements.next().unwrap();
+        let mut wiring = Self {
+            kind: heading.next().unwrap(),
+            members: heading.map(|name| (name, Words::default())).collect(),
+            edges: Vec::new(),
+        };
+        for mut statement in statements {
+            let (subject, words) = (statement.next().unwrap(), Words(statement.collect()));
+            if let Some((from, to)) = subject.split_once('>') {
+                wiring.edges.push((from, to, words));
+            } else {
+                let mut members = wiring.members.iter_mut();
+                members
+                    .find(|(name, _)| subject.strip_suffix(':') == Some(name))
+                    .unwrap()
+                    .1 = words;
+            }
+        }
+        wiring
+    }
+
+    /// The declarations. The workflow is called `w`, unless it is a handoff.
+    pub(crate) fn source(&self) -> String {
+        let mut source = String::from("use foundry_runtime::{flow::*, prelude::*};\n");
+        for (index, (name, words)) in self.members.iter().enumerate() {
+            let published = words.value("name").unwrap_or(name);
+            let output = if words.has("typed") {
+                "output = u8"
+            } else {
+                ""
+            };
+            let mut marks = vec![if words.has("step") {
+                format!("foundry_step(name = {published:?}, {output})")
+            } else if words.has("reducer") {
+                "agent_graph_reducer(\"w\")".to_owned()
+            } else {
+                format!("foundry_agent(name = {published:?}, function_types = [], {output})")
+            }];
+            marks.extend(self.place(index, words));
+            let edges = self.edges.iter().filter(|(from, ..)| from == name);
+            marks.extend(edges.map(|(_, to, words)| self.edge_mark(to, words)));
+            let parameters = "_: &Inputs";
+            writeln!(
+                source,
+                "#[{}]\nstruct {name};\nimpl {name} {{ fn run(&self, {parameters}) {{}} \
+                 fn reduce(_: &[String]) -> String {{}} fn test(_: &str) -> bool {{}} }}",
+                marks.join("]\n#["),
+            )
+            .unwrap();
+        }
+        source
+    }
+
+    fn place(&self, index: usize, words: &Words<'_>) -> Vec<String> {
+        let mut settings = String::new();
+        for (word, _) in ROUTINGS.iter().filter(|(word, _)| words.has(word)) {
+            settings += &format!(", routing = {word}");
+        }
+        if words.has("wait_any") {
+            settings += ", join = wait_any";
+        }
+        let entry = (index == 0).then(|| "agent_graph_entry(\"w\")".to_owned());
+        match self.kind {
+            "graph" => entry
+                .into_iter()
+                .chain([format!("agent_graph_node(\"w\"{settings})")])
+                .collect(),
+            "sequence" => vec![format!(
+                "agent_sequence_member(\"w\", order = {index}{settings})"
+            )],
+            "chat" => vec![format!("agent_group_chat_member(\"w\", order = {index})")],
+            _ => Vec::new(),
+        }
+    }
+
+    fn edge_mark(&self, to: &str, words: &Words<'_>) -> String {
+        if self.kind == "handoff" {
+            return format!("agent_handoffs_to({to})");
+        }
+        let arguments = words.0.iter().map(|word| match *word {
+            "if" => ", condition = test".to_owned(),
+            "when" => ", when = \"x\"".to_owned(),
+            "optional" => ", required = false".to_owned(),
+            word => format!(", {word}"),
+        });
+        format!(
+            "agent_graph_edge(\"w\", {to}{})",
+            arguments.collect::<String>()
+        )
+    }
+
+    pub(crate) fn package(&self) -> Package {
+        Package::new(&[("src/lib.rs", &self.source())])
+    }
+
+    /// The same workflow, from the run-time builders.
+    pub(crate) fn build(&self, behaviour: &impl Behaviour) -> Result<Workflow, Error> {
+        let foundry = Foundry::builder(Registry::default());
+        let foundry = foundry.chat_client(behaviour.client()).build()?;
+        let (mut agents, mut nodes) = (Vec::<Agent>::new(), Vec::<Node>::new());
+        for (name, words) in &self.members {
+            let name = words.value("name").unwrap_or(name);
+            let node = if words.has("step") {
+                behaviour.step(name, words).into()
+            } else if words.has("reducer") {
+                Reducer::new(name, |outputs| outputs.concat()).into()
+            } else {
+                let mut options = behaviour.agent(AgentOptions::new(name).no_tools());
+                if words.has("typed") {
+                    options = options.output::<u8>();
+                }
+                agents.push(foundry.create_agent(options)?);
+                Node::from(&agents[agents.len() - 1])
+            };
+            nodes.push(node);
+        }
+        match self.kind {
+            "chat" => Workflow::group_chat("w", agents),
+            "sequence" => Workflow::sequence("w", nodes),
+            "graph" => self.graph(nodes, behaviour),
+            _ => {
+                let agent = |name| {
+                    &agents[self
+                        .members
+                        .iter()
+                        .position(|(own, _)| own == name)
+                        .unwrap()]
+                };
+                let handoff = Workflow::handoff(&agents[0]);
+                let edges = self.edges.iter();
+                edges
+                    .fold(handoff, |handoff, (from, to, _)| {
+                        handoff.edge(agent(from), agent(to))
+                    })
+                    .build()
+            }
+        }
+    }
+
+    fn graph(&self, mut nodes: Vec<Node>, behaviour: &impl Behaviour) -> Result<Workflow, Error> {
+        let mut graph = Workflow::graph("w", nodes.remove(0));
+        graph = nodes
+            .into_iter()
+            .fold(graph, |graph, node| graph.node(node));
+        for (name, words) in &self.members {
+            for (_, routing) in ROUTINGS.iter().filter(|(word, _)| words.has(word)) {
+                graph = graph.routing(*name, *routing);
+            }
+            if words.has("wait_any") {
+                graph = graph.join(*name, Join::WaitAny);
+            }
+        }
+        for (from, to, words) in &self.edges {
+            let edge = words.0.iter().fold(Edge::new(*from, *to), |edge, word| {
+                match word.split_once('=').unwrap_or((word, "")) {
+                    ("if", _) => behaviour.condition(edge),
+                    ("when", _) => edge.when("x"),
+                    ("otherwise", _) => edge.otherwise(),
+                    ("optional", _) => edge.optional(),
+                    _ => panic!("an edge takes no `{word}`"),
+                }
+            });
+            graph = graph.edge(edge);
+        }
+        graph.build()
+    }
+}
