@@ -71,8 +71,9 @@ pub use message::{Citation, Image, Message, Part, ProviderData, Role, ToolCall, 
 pub use problem::Problem;
 pub use run::{Input, Run, RunStream, Runner};
 pub use session::{
-    ApprovalAnswer, ApprovalRequest, Branch, Checkpoint, CheckpointKind, Remember, RunResult,
-    Session, Sessions, Stage, StageEdge, StageStatus, StopReason, ToolFailure,
+    ApprovalAnswer, ApprovalRequest, Branch, Checkpoint, CheckpointKind, Follower, Remember,
+    Reservation, RunResult, Session, Sessions, Stage, StageEdge, StageStatus, StopReason,
+    ToolFailure, Update,
 };
 pub use spec::ToolSpec;
 pub use termination::{

@@ -12,6 +12,8 @@ pub(super) struct Cursor {
     /// Of the last record. It shows a session that was deleted and made again.
     pub(super) checksum: Option<u32>,
     pub(super) codec: Codec,
+    /// The size of the records that it has passed.
+    pub(super) bytes: usize,
 }
 
 impl Cursor {
@@ -46,6 +48,7 @@ impl Cursor {
 
     fn advance(&mut self, position: u64, data: &str) {
         (self.next, self.checksum) = (position.saturating_add(1), seal::checksum(data));
+        self.bytes = self.bytes.saturating_add(data.len());
     }
 
     pub(super) fn fold(

@@ -67,6 +67,12 @@ impl Journal {
         self.state.lock()
     }
 
+    /// The state, after the epoch that it belongs to and the size of its records.
+    pub(super) fn state_with_place(&self) -> (u64, usize, MutexGuard<'_, State>) {
+        let place = self.place.lock();
+        (place.epoch, place.cursor.bytes, self.state())
+    }
+
     /// Reads what other writers have added.
     pub(super) async fn refresh(&self) -> Result<(), StoreError> {
         let Some(backing) = &self.backing else {

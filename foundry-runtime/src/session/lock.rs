@@ -1,3 +1,5 @@
+use std::sync::atomic::Ordering;
+
 use tokio::sync::OwnedMutexGuard;
 
 use super::Session;
@@ -20,7 +22,8 @@ impl SessionLock {
 
 impl Session {
     pub(crate) async fn lock(&self) -> Result<SessionLock, StoreError> {
-        match &self.journal().backing {
+        let is_reserved = self.0.is_reserved.load(Ordering::SeqCst);
+        match self.journal().backing.as_ref().filter(|_| !is_reserved) {
             Some(Backing { store, key }) => store.lock(key).await.map(SessionLock::Stored),
             None => match self.0.running.clone().try_lock_owned() {
                 Ok(guard) => Ok(SessionLock::Local { _guard: guard }),

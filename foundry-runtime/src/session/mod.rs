@@ -4,10 +4,12 @@ mod approval;
 mod checkpoint;
 mod codec;
 mod cursor;
+mod follower;
 mod journal;
 mod lifecycle;
 mod lock;
 pub(crate) mod record;
+mod reservation;
 mod result;
 mod seal;
 mod sessions;
@@ -18,10 +20,13 @@ pub(crate) mod view;
 
 use std::collections::HashMap;
 use std::fmt;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, MutexGuard};
 
 pub use approval::{ApprovalAnswer, ApprovalRequest, Remember};
 pub use checkpoint::{Checkpoint, CheckpointKind};
+pub use follower::{Follower, Update};
+pub use reservation::Reservation;
 pub use result::{RunResult, StopReason};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -47,6 +52,8 @@ pub struct Session(Arc<Inner>);
 #[derive(Default)]
 struct Inner {
     journal: Journal,
+    /// A [`Reservation`] holds the store's lock for this handle.
+    is_reserved: AtomicBool,
     // These two stand in for a store's locks and keys.
     running: Arc<tokio::sync::Mutex<()>>,
     children: Mutex<HashMap<String, Session>>,

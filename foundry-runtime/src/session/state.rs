@@ -234,9 +234,16 @@ impl State {
 
     /// The conversation so far, including the turn in progress.
     pub(crate) fn history(&self) -> Vec<Message> {
-        let mut history = self.transcript.clone();
+        self.history_from(0)
+    }
+
+    /// The same without its first `start` messages, which precede the latest run.
+    pub(super) fn history_from(&self, start: usize) -> Vec<Message> {
+        let mut history = self.transcript.get(start..).unwrap_or_default().to_vec();
         match &self.run {
-            Some(run) if run.failed_unanswered() => history.truncate(run.input.start),
+            Some(run) if run.failed_unanswered() => {
+                history.truncate(run.input.start.saturating_sub(start))
+            }
             Some(run) if run.shape.kind.is_conversation() => {
                 let unfinished = run.tasks.values().filter(|task| task.output.is_none());
                 history.extend(unfinished.flat_map(|task| task.messages.iter().cloned()));
