@@ -1,6 +1,7 @@
 LIVE += test-live-serve
+BENCH_RUNTIME += bench-serve
 
-.PHONY: test-live-serve serve-screenshots serve-tools
+.PHONY: test-live-serve serve-screenshots serve-tools bench-serve
 
 SERVE_PACKAGES := @ag-ui/client@1.0.5 @ag-ui/core@1.0.5 axe-core@4.14.1 playwright-core@1.66.1
 # Named for its content, so that a new pin gets a new folder.
@@ -18,6 +19,9 @@ serve-tools:
 
 test-live-serve: serve-tools
 	$(SERVE_TESTS) --ignored --test-threads 1 live::
+
+bench-serve:
+	cargo bench --locked -p foundry-serve --bench turns
 
 serve-screenshots: serve-tools
 	SCREENSHOTS="$(CURDIR)/target/screenshots" $(SERVE_TESTS) --ignored live::the_page

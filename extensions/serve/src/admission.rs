@@ -11,7 +11,7 @@ use crate::Rejection;
 use crate::failure::BUSY;
 
 /// A client that stops a run and sends its next message at once can overtake the stop.
-const WIND_DOWN: Duration = Duration::from_millis(500);
+pub(crate) const WIND_DOWN: Duration = Duration::from_millis(500);
 
 #[derive(Debug)]
 pub(crate) struct Admission {

@@ -7,6 +7,7 @@ use axum::http::request::Parts;
 use foundry_runtime::{BoxFuture, CancellationToken, Runner, Sessions};
 
 use crate::admission::Admission;
+use crate::cache::Cache;
 use crate::disclosure::Disclosure;
 use crate::guard::Guard;
 use crate::server::Host;
@@ -23,6 +24,8 @@ pub(crate) struct Limits {
     pub(crate) upload_bytes: usize,
     runs: usize,
     runs_per_owner: usize,
+    cached_threads: usize,
+    cached_bytes: usize,
     pub(crate) run_timeout: Duration,
     pub(crate) token_budget: Option<u64>,
     pub(crate) shutdown_grace: Duration,
@@ -35,6 +38,8 @@ impl Default for Limits {
             upload_bytes: 16 << 20,
             runs: 1024,
             runs_per_owner: 32,
+            cached_threads: 1024,
+            cached_bytes: 256 << 20,
             run_timeout: Duration::from_secs(30 * 60),
             token_budget: None,
             shutdown_grace: Duration::from_secs(20),
@@ -185,6 +190,19 @@ impl ServerBuilder {
         self
     }
 
+    /// The most threads that stay in memory between requests: 1024 by default. Any other is read
+    /// whole from the store when it is next used.
+    pub fn max_cached_threads(mut self, threads: usize) -> Self {
+        self.limits.cached_threads = threads;
+        self
+    }
+
+    /// About how much memory those threads may take together: 256 MiB by default.
+    pub fn max_cached_bytes(mut self, bytes: usize) -> Self {
+        self.limits.cached_bytes = bytes;
+        self
+    }
+
     /// How long a run may take: 30 minutes by default. Waiting for approval does not count.
     pub fn run_timeout(mut self, timeout: Duration) -> Self {
         self.limits.run_timeout = timeout;
@@ -221,6 +239,7 @@ impl ServerBuilder {
             on_failure: self.on_failure,
             disclosure: self.disclosure,
             admission: Admission::new(self.limits.runs, self.limits.runs_per_owner),
+            threads: Cache::new(self.limits.cached_threads, self.limits.cached_bytes),
             limits: self.limits,
             stop_runs: CancellationToken::new(),
         };

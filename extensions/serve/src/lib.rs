@@ -21,6 +21,7 @@ mod admission;
 mod agui;
 mod body;
 mod builder;
+mod cache;
 mod caller;
 mod connections;
 mod disclosure;

@@ -11,7 +11,9 @@ use foundry_runtime::{CancellationToken, Runner, Sessions};
 use tokio::net::TcpListener;
 
 use crate::admission::Admission;
+use crate::agui::Thread;
 use crate::builder::{AuthenticateHook, FailureHook, Limits, UploadHook};
+use crate::cache::Cache;
 use crate::connections::{self, Connections};
 use crate::disclosure::Disclosure;
 use crate::guard::{self, Guard};
@@ -30,6 +32,7 @@ pub(crate) struct Host {
     pub(crate) disclosure: Disclosure,
     pub(crate) limits: Limits,
     pub(crate) admission: Admission,
+    pub(crate) threads: Cache<Thread>,
     pub(crate) stop_runs: CancellationToken,
 }
 

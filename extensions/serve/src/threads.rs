@@ -5,7 +5,8 @@ use std::time::UNIX_EPOCH;
 
 use axum::Json;
 use axum::extract::{Path, State};
-use axum::http::StatusCode;
+use axum::http::{StatusCode, header};
+use axum::response::IntoResponse;
 use foundry_runtime::Session;
 use foundry_runtime::store::{SessionInfo, SessionKey};
 use serde_json::{Value, json};
@@ -47,18 +48,24 @@ pub(crate) async fn read(
     State(host): State<Arc<Host>>,
     caller: Caller,
     Path(id): Path<String>,
-) -> Result<Json<Value>, Rejection> {
+) -> Result<impl IntoResponse, Rejection> {
     let (key, session) = host.open(&caller, &id)?;
     let running = host.admission.is_running(&key).await;
-    let thread = Thread::read(&session, &host).await;
-    let thread = thread.map_err(|error| host.reject(&error, &caller, Some(&id)))?;
-    Ok(Json(json!({
+    let mut thread = Thread::take(&host, key, &session);
+    let read = thread.refresh(&host).await;
+    read.map_err(|error| host.reject(&error, &caller, Some(&id)))?;
+    let fields = json!({
         "id": id,
         "running": running,
         "run": thread.summary(&host),
-        "messages": thread.transcript.messages,
+        "mark": thread.transcript.mark(),
         "interrupts": thread.interrupts,
-    })))
+    });
+    // The messages are JSON already, and go in front of the object's other fields.
+    let (messages, fields) = (thread.transcript.messages(), &fields.to_string()[1..]);
+    let body = format!(r#"{{"messages":[{messages}],{fields}"#);
+    thread.put_back(&host);
+    Ok(([(header::CONTENT_TYPE, "application/json")], body))
 }
 
 pub(crate) async fn delete(
@@ -67,8 +74,8 @@ pub(crate) async fn delete(
     Path(id): Path<String>,
 ) -> Result<StatusCode, Rejection> {
     let (key, session) = host.open(&caller, &id)?;
-    // A run writes its last notes after it has let go of the session's own lock.
-    let _permit = host.admission.admit(key).await?;
+    let _permit = host.admission.admit(key.clone()).await?;
+    drop(host.threads.take(&key));
     let deleted = session.delete().await;
     deleted.map_err(|error| host.reject(&error, &caller, Some(&id)))?;
     Ok(StatusCode::NO_CONTENT)

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
+use axum::response::sse;
 use foundry_runtime::{StageStatus, Usage};
 use serde::Serialize;
 use serde_json::Value;
 
 use super::interrupt::Interrupt;
-use super::transcript::ShownMessage;
 use crate::failure::Notice;
 
 pub(super) const PROTOCOL_VERSION: &str = "1.0";
@@ -95,16 +95,23 @@ pub(super) enum Event {
         content: String,
         metadata: Metadata<CallEnd>,
     },
-    MessagesSnapshot {
-        messages: Vec<ShownMessage>,
-    },
     Custom {
         name: String,
         value: Value,
     },
+    /// An event that is JSON already.
+    #[serde(skip)]
+    Written(String),
 }
 
 impl Event {
+    pub(super) fn into_sse(self) -> Result<sse::Event, axum::Error> {
+        match self {
+            Self::Written(json) => Ok(sse::Event::default().data(json)),
+            event => sse::Event::default().json_data(event),
+        }
+    }
+
     pub(super) fn custom(name: &str, value: Value) -> Self {
         let name = name.to_owned();
         Self::Custom { name, value }

@@ -16,6 +16,8 @@ pub(super) struct RunInput {
     pub(super) run_id: String,
     pub(super) last: Last,
     pub(super) resume: Vec<ResumeEntry>,
+    /// What the client has of the history, if it asks only for the rest.
+    pub(super) mark: Option<String>,
 }
 
 /// How the client's copy of the conversation ends.
@@ -49,6 +51,7 @@ struct Body {
     run_id: String,
     messages: Vec<Box<RawValue>>,
     resume: Option<Vec<ResumeEntry>>,
+    forwarded_props: Option<Box<RawValue>>,
 }
 
 #[derive(Deserialize)]
@@ -90,8 +93,15 @@ impl RunInput {
             run_id: body.run_id,
             last,
             resume: body.resume.unwrap_or_default(),
+            mark: body.forwarded_props.and_then(|given| find_mark(&given)),
         })
     }
+}
+
+/// The rest of `forwardedProps` is other servers' business, and may be anything.
+fn find_mark(forwarded: &RawValue) -> Option<String> {
+    let forwarded: Value = serde_json::from_str(forwarded.get()).ok()?;
+    Some(forwarded.pointer("/foundry/mark")?.as_str()?.to_owned())
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -5,7 +5,6 @@ use foundry_runtime::{ApprovalAnswer, Message, RunResult, StopReason};
 use super::input::{Last, ResumeEntry, ResumeStatus};
 use super::interrupt::answer;
 use super::thread::Thread;
-use super::transcript::{is_from_user, message_id};
 use crate::failure::Notice;
 
 #[derive(Debug)]
@@ -17,6 +16,11 @@ pub(super) enum Intent {
     Continue,
 }
 
+/// Whether the input runs nothing, whatever the thread holds.
+pub(super) fn only_reads(last: &Last, resume: &[ResumeEntry]) -> bool {
+    resume.is_empty() && matches!(last, Last::Nothing)
+}
+
 /// Returns the intent, and the answers that are new.
 pub(super) fn decide(
     thread: &Thread,
@@ -24,10 +28,10 @@ pub(super) fn decide(
     resume: &[ResumeEntry],
 ) -> Result<(Intent, Vec<ApprovalAnswer>), Notice> {
     let answers = new_answers(thread, resume)?;
-    let is_empty = resume.is_empty() && matches!(last, Last::Nothing);
+    let is_empty = only_reads(&last, resume);
     let said = match last {
         Last::User { id, message } => {
-            Some(message).filter(|message| !is_stored(thread, &id, message, !resume.is_empty()))
+            Some(message).filter(|message| !thread.transcript.has(&id, message, !resume.is_empty()))
         }
         Last::Nothing | Last::Other => None,
     };
@@ -55,16 +59,6 @@ pub(super) fn decide(
         },
     };
     Ok((intent, answers))
-}
-
-/// Whether the client's last message is one that the thread has already taken.
-fn is_stored(thread: &Thread, id: &str, message: &Message, resumes: bool) -> bool {
-    let history = &thread.history;
-    let has_our_id = |(position, stored)| stored == message && id == message_id(position);
-    // These two are clients that never got a snapshot, or ignored it.
-    let is_unanswered = history.last() == Some(message);
-    let is_resumed = resumes && history.iter().rfind(|m| is_from_user(m)) == Some(message);
-    is_unanswered || is_resumed || history.iter().enumerate().any(has_our_id)
 }
 
 fn new_answers(thread: &Thread, resume: &[ResumeEntry]) -> Result<Vec<ApprovalAnswer>, Notice> {

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::input::{ResumeEntry, ResumeStatus};
-use super::transcript::OpenCall;
+use super::shown::OpenCall;
 use crate::failure::Notice;
 
 #[derive(Debug, Serialize)]

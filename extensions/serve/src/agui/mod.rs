@@ -2,10 +2,12 @@
 
 mod endpoint;
 mod event;
+mod exchange;
 mod input;
 mod intent;
 mod interrupt;
 mod notes;
+mod shown;
 mod summary;
 mod thread;
 mod transcript;

@@ -1,16 +1,20 @@
+use foundry_runtime::store::SessionKey;
 use foundry_runtime::topology::TopologyKind;
-use foundry_runtime::{Error, Message, RunResult, Session};
+use foundry_runtime::{Error, Follower, RunResult, Session};
 
 use super::interrupt::{Interrupt, interrupts};
 use super::notes::Notes;
 use super::summary::Summary;
-use super::transcript::{Transcript, is_from_user};
+use super::transcript::Transcript;
 use crate::server::Host;
 
-/// A session at one moment, in the protocol's terms.
+/// A session as of its last [`refresh`](Self::refresh), in the protocol's terms.
 #[derive(Debug)]
 pub(crate) struct Thread {
-    pub(super) history: Vec<Message>,
+    key: SessionKey,
+    follower: Follower,
+    /// None unless the last refresh succeeded.
+    log_bytes: Option<usize>,
     pub(super) run: Option<RunResult>,
     pub(super) notes: Notes,
     pub(crate) transcript: Transcript,
@@ -24,26 +28,51 @@ pub(super) fn is_pipeline(host: &Host) -> bool {
 }
 
 impl Thread {
-    pub(crate) async fn read(session: &Session, host: &Host) -> Result<Self, Error> {
-        let (history, run) = (session.history().await?, session.result().await?);
-        let mut transcript = Transcript::of(&history, &host.disclosure);
-        if let Some(run) = run.as_ref().filter(|_| is_pipeline(host)) {
-            transcript.add_waiting(history.len(), run, &host.disclosure);
-        }
-        let pending = run.as_ref().map_or(&[][..], RunResult::pending_approvals);
-        Ok(Self {
-            interrupts: interrupts(pending, &transcript.open_calls),
-            notes: Notes::read(session).await?,
-            history,
-            run,
-            transcript,
+    /// The cached thread, or else an unread one on `session`.
+    pub(crate) fn take(host: &Host, key: SessionKey, session: &Session) -> Self {
+        host.threads.take(&key).unwrap_or_else(|| Self {
+            key,
+            follower: session.follow(),
+            log_bytes: None,
+            run: None,
+            notes: Notes::default(),
+            transcript: Transcript::default(),
+            interrupts: Vec::new(),
         })
     }
 
-    /// The history up to the first message from the user at or after `position`, if it has one.
-    pub(super) fn through_input(&self, position: usize) -> Option<&[Message]> {
-        let offset = self.history.iter().skip(position).position(is_from_user)?;
-        Some(&self.history[..=position + offset])
+    /// Caches the thread for the next request, if there is anything in it.
+    pub(crate) fn put_back(mut self, host: &Host) {
+        if let Some(log_bytes @ 1..) = self.log_bytes {
+            (self.run, self.interrupts) = (None, Vec::new());
+            let bytes = log_bytes.saturating_add(self.transcript.bytes());
+            host.threads.put(self.key.clone(), self, bytes);
+        }
+    }
+
+    pub(super) fn session(&self) -> &Session {
+        self.follower.session()
+    }
+
+    pub(crate) async fn refresh(&mut self, host: &Host) -> Result<(), Error> {
+        self.refresh_messages(host).await?;
+        self.notes = Notes::read(self.session()).await?;
+        Ok(())
+    }
+
+    /// All but the notes, which no one else writes while the session is reserved.
+    pub(super) async fn refresh_messages(&mut self, host: &Host) -> Result<(), Error> {
+        self.log_bytes = None;
+        let update = self.follower.read().await?;
+        let (transcript, run) = (&mut self.transcript, update.result.as_ref());
+        transcript.update(update.kept, &update.messages, &host.disclosure);
+        if let Some(run) = run.filter(|_| is_pipeline(host)) {
+            transcript.add_waiting(run, &host.disclosure);
+        }
+        let pending = run.map_or(&[][..], RunResult::pending_approvals);
+        self.interrupts = interrupts(pending, &transcript.open_calls);
+        (self.run, self.log_bytes) = (update.result, Some(update.log_bytes));
+        Ok(())
     }
 
     pub(crate) fn summary(&self, host: &Host) -> Option<Summary<'_>> {

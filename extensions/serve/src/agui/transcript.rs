@@ -1,152 +1,157 @@
-//! The stored conversation as a client may see it.
-//!
-//! Providers repeat their call ids, so every id here comes from a place in the history.
+//! A thread's messages as the JSON that clients get. Each is written once, however often it is sent.
 
-use foundry_runtime::{Image, Message, Part, Role, RunResult, StageStatus, ToolCall};
-use serde::Serialize;
-use serde_json::{Value, json};
+use std::hash::{DefaultHasher, Hash, Hasher as _};
 
+use foundry_runtime::{Message, RunResult};
+use serde_json::json;
+
+use super::event::Event;
+use super::shown::{OpenCall, Shown, is_from_user, position_of};
 use crate::disclosure::Disclosure;
-
-#[derive(Debug, Serialize)]
-#[serde(
-    tag = "role",
-    rename_all = "snake_case",
-    rename_all_fields = "camelCase"
-)]
-pub(crate) enum ShownMessage {
-    User {
-        id: String,
-        content: Value,
-    },
-    Assistant {
-        id: String,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        name: Option<String>,
-        #[serde(skip_serializing_if = "String::is_empty")]
-        content: String,
-        #[serde(skip_serializing_if = "Vec::is_empty")]
-        tool_calls: Vec<Value>,
-    },
-    Tool {
-        id: String,
-        tool_call_id: String,
-        content: String,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        error: Option<&'static str>,
-    },
-}
-
-/// A call that the client has been shown, and that has no result yet.
-#[derive(Clone, Debug)]
-pub(super) struct OpenCall {
-    pub(super) id: String,
-
-    pub(super) agent: String,
-    pub(super) call: ToolCall,
-}
 
 #[derive(Debug, Default)]
 pub(crate) struct Transcript {
-    pub(crate) messages: Vec<ShownMessage>,
+    /// The shown messages, each after a comma.
+    json: String,
+    /// One for each message of the history. What a sequence or graph waits on follows the last.
+    places: Vec<Place>,
     pub(super) open_calls: Vec<OpenCall>,
 }
 
-pub(super) fn message_id(position: usize) -> String {
-    format!("foundry-{position}")
+/// The transcript up to and including one message of the history.
+#[derive(Clone, Copy, Debug, Default)]
+struct Place {
+    json_bytes: usize,
+    history_bytes: usize,
+    shown: usize,
+    /// Of the JSON so far. Clients get it, so nothing that is hidden from them goes into it.
+    digest: u64,
+    /// Of this message alone, if it is from the user.
+    said: Option<u64>,
 }
 
-/// Middleware also speaks in the user's role, under an agent's name.
-pub(super) fn is_from_user(message: &Message) -> bool {
-    message.role == Role::User && message.author.is_none()
+fn digest(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
+
+fn stored_form(message: &Message) -> String {
+    // A message holds nothing that JSON cannot.
+    serde_json::to_string(message).unwrap_or_default()
 }
 
 impl Transcript {
-    pub(super) fn of(history: &[Message], disclosure: &Disclosure) -> Self {
-        let mut transcript = Self::default();
-        for (position, message) in history.iter().enumerate() {
-            let id = message_id(position);
-            match message.role {
-                Role::Assistant => transcript.add_reply(id, message, disclosure),
-                Role::Tool => transcript.add_results(&id, message, disclosure),
-                _ if is_from_user(message) => {
-                    let content = user_content(message);
-                    transcript.messages.push(ShownMessage::User { id, content });
-                }
-                _ => {}
-            }
-        }
-        transcript
-    }
-
-    /// Adds the calls that a sequence or graph waits on, which are in no history.
-    pub(super) fn add_waiting(&mut self, after: usize, run: &RunResult, disclosure: &Disclosure) {
-        for stage in run.stages() {
-            let waits = matches!(stage.status, StageStatus::Paused | StageStatus::Pending);
-            if let Some(last) = stage.messages.last()
-                && waits
-                && last.tool_calls().next().is_some()
-            {
-                let id = format!(
-                    "{}-{}-{}",
-                    message_id(after),
-                    stage.name,
-                    stage.messages.len()
-                );
-                self.add_reply(id, last, disclosure);
-            }
-        }
-    }
-
-    fn add_reply(&mut self, id: String, message: &Message, disclosure: &Disclosure) {
-        let mut tool_calls = Vec::new();
-        for (index, call) in message.tool_calls().enumerate() {
-            let call_id = format!("{id}-call-{index}");
-            let arguments = disclosure.arguments(&call.arguments);
-            let function = json!({ "name": call.name, "arguments": arguments });
-            tool_calls.push(json!({ "id": call_id, "type": "function", "function": function }));
-            self.open_calls.push(OpenCall {
-                id: call_id,
-
-                agent: message.author.clone().unwrap_or_default(),
-                call: call.clone(),
+    /// Replaces all but the first `kept` messages of the history.
+    pub(super) fn update(&mut self, kept: usize, rest: &[Message], disclosure: &Disclosure) {
+        self.places.truncate(kept);
+        self.json.truncate(self.end().json_bytes);
+        let mut shown = Shown::new(disclosure);
+        for message in rest {
+            let (before, stored) = (self.end(), stored_form(message));
+            shown.add(self.places.len(), message);
+            let added = self.write(&mut shown);
+            self.places.push(Place {
+                json_bytes: self.json.len(),
+                history_bytes: before.history_bytes + stored.len(),
+                shown: before.shown + added,
+                digest: digest((before.digest, &self.json[before.json_bytes..])),
+                said: is_from_user(message).then(|| digest(stored)),
             });
         }
-        let content = message.text();
-        if !(content.is_empty() && tool_calls.is_empty()) {
-            self.messages.push(ShownMessage::Assistant {
-                id,
-                name: message.author.clone(),
-                content,
-                tool_calls,
-            });
-        }
+        self.open_calls = shown.open_calls;
     }
 
-    fn add_results(&mut self, id: &str, message: &Message, disclosure: &Disclosure) {
-        let answered = self.open_calls.drain(..).zip(message.tool_results());
-        for (index, (call, result)) in answered.enumerate() {
-            self.messages.push(ShownMessage::Tool {
-                id: format!("{id}-result-{index}"),
-                tool_call_id: call.id,
-                content: disclosure.result(&result.content),
-                error: result.is_error.then_some("The call failed or was denied."),
-            });
-        }
+    /// Adds the calls that a sequence or graph waits on, until the next update.
+    pub(super) fn add_waiting(&mut self, run: &RunResult, disclosure: &Disclosure) {
+        let mut shown = Shown::new(disclosure);
+        shown.add_waiting(self.places.len(), run);
+        self.write(&mut shown);
+        self.open_calls.append(&mut shown.open_calls);
     }
-}
 
-fn user_content(message: &Message) -> Value {
-    if let [Part::Text(text)] = message.parts.as_slice() {
-        return text.as_str().into();
-    }
-    let shown = |part: &Part| match part {
-        Part::Text(text) => Some(json!({ "type": "text", "text": text })),
-        Part::Image(Image::Base64 { media_type, data }) => {
-            let source = json!({ "type": "data", "value": data, "mimeType": media_type });
-            Some(json!({ "type": "image", "source": source }))
+    fn write(&mut self, shown: &mut Shown<'_>) -> usize {
+        let count = shown.messages.len();
+        for message in shown.messages.drain(..) {
+            self.json.push(',');
+            self.json.push_str(&json!(message).to_string());
         }
-        _ => None,
-    };
-    message.parts.iter().filter_map(shown).collect()
+        count
+    }
+
+    fn end(&self) -> Place {
+        self.places.last().copied().unwrap_or_default()
+    }
+
+    /// The number of messages in the history.
+    pub(super) fn len(&self) -> usize {
+        self.places.len()
+    }
+
+    /// About how much memory this and the history take.
+    pub(super) fn bytes(&self) -> usize {
+        let for_each_message = size_of::<Place>() + size_of::<Message>();
+        self.json.capacity() + self.end().history_bytes + self.len() * for_each_message
+    }
+
+    /// The position of the first message from the user at or after `position`.
+    pub(super) fn input_from(&self, position: usize) -> Option<usize> {
+        (position..self.len()).find(|&at| self.places[at].said.is_some())
+    }
+
+    /// Whether the client's last message is one that the thread has already taken.
+    pub(super) fn has(&self, id: &str, message: &Message, resumes: bool) -> bool {
+        let said = Some(digest(stored_form(message)));
+        let is_it = |place: Option<&Place>| place.is_some_and(|place| place.said == said);
+        let has_our_id = is_it(position_of(id).and_then(|at| self.places.get(at)));
+        // These two are clients that never got a snapshot, or ignored it.
+        let is_unanswered = is_it(self.places.last());
+        let is_resumed = resumes && is_it(self.places.iter().rfind(|place| place.said.is_some()));
+        has_our_id || is_unanswered || is_resumed
+    }
+
+    /// The shown messages, as a JSON array's contents.
+    pub(crate) fn messages(&self) -> &str {
+        self.between(0, self.json.len())
+    }
+
+    fn between(&self, start: usize, end: usize) -> &str {
+        self.json.get(start + 1..end).unwrap_or_default()
+    }
+
+    /// Names the history as it is, for a client to say what it has.
+    pub(crate) fn mark(&self) -> String {
+        self.mark_of(self.len())
+    }
+
+    fn mark_of(&self, length: usize) -> String {
+        let last = length.checked_sub(1).and_then(|at| self.places.get(at));
+        format!("{length}-{:016x}", last.map_or(0, |place| place.digest))
+    }
+
+    /// The event that brings a client's messages up to date, or only up to the one at `through`. A
+    /// client that gave a `mark` gets what follows it, and any other gets everything.
+    pub(super) fn event(&self, mark: Option<&str>, through: Option<usize>) -> Event {
+        let (length, end) = match through {
+            Some(at) => (at + 1, self.places[at].json_bytes),
+            None => (self.len(), self.json.len()),
+        };
+        let Some(mark) = mark else {
+            let opening = r#"{"type":"MESSAGES_SNAPSHOT","messages":["#;
+            return Event::Written([opening, self.between(0, end), "]}"].concat());
+        };
+        let known = mark
+            .split_once('-')
+            .and_then(|(count, _)| count.parse().ok());
+        let known = known.filter(|&count| count <= length && self.mark_of(count) == mark);
+        let start = known.and_then(|count| self.places[..count].last().copied());
+        let Place {
+            shown, json_bytes, ..
+        } = start.unwrap_or_default();
+        let (mark, messages) = (self.mark_of(length), self.between(json_bytes, end));
+        let value = format!(r#"{{"keep":{shown},"mark":"{mark}","messages":[{messages}]}}"#);
+        Event::Written(format!(
+            r#"{{"type":"CUSTOM","name":"foundry.messages","value":{value}}}"#
+        ))
+    }
 }

@@ -7,7 +7,7 @@ use foundry_runtime::{self as runtime, EventKind, StageStatus, Usage};
 use serde_json::json;
 
 use super::event::{Author, CallEnd, Event, Metadata, StageEnd, milliseconds};
-use super::transcript::OpenCall;
+use super::shown::OpenCall;
 use crate::ToolDetail;
 use crate::disclosure::Disclosure;
 

@@ -120,7 +120,5 @@ export function apply(event) {
       return setArguments(event.toolCallId, event.delta);
     case "TOOL_CALL_RESULT":
       return finishCall(event.toolCallId, event.content, details.isError);
-    case "MESSAGES_SNAPSHOT":
-      return show(event.messages);
   }
 }

@@ -59,11 +59,17 @@ function settle(summary, interrupts) {
   notify(problem, Boolean(problem));
 }
 
+/** Takes in the server's messages, which follow the first `keep` of those on view. */
+function showMessages(view, { keep, mark, messages }) {
+  Object.assign(view, { mark, messages: view.messages.slice(0, keep).concat(messages) });
+  chat.show(view.messages);
+}
+
 /** Shows the stored thread, and follows it while another window runs it. */
 async function load(view) {
   const thread = await api.thread(view.id);
   if (view !== current) return;
-  chat.show(thread.messages);
+  showMessages(view, { keep: 0, ...thread });
   timeline.show(thread.run);
   if (!thread.running) return settle(thread.run, thread.interrupts);
   notify("This conversation is running in another window.");
@@ -73,11 +79,13 @@ async function load(view) {
 
 async function follow(view, input, signal) {
   let summary = null;
-  for await (const event of api.run({ threadId: view.id, ...input }, signal)) {
+  const forwardedProps = { foundry: { mark: view.mark } };
+  for await (const event of api.run({ threadId: view.id, forwardedProps, ...input }, signal)) {
     if (view !== current) return;
     view.wasHeard = true;
     chat.apply(event);
     timeline.apply(event);
+    if (event.type === "CUSTOM" && event.name === "foundry.messages") showMessages(view, event.value);
     if (event.type === "CUSTOM" && event.name === "foundry.run") summary = event.value;
     if (event.type === "RUN_ERROR") throw new Error(event.message);
     if (event.type === "RUN_FINISHED") {
@@ -120,7 +128,7 @@ async function run(input, message) {
 
 async function open(id) {
   current?.running?.abort();
-  const view = (current = { id });
+  const view = (current = { id, mark: "", messages: [] });
   history.replaceState(null, "", `#${new URLSearchParams({ thread: id })}`);
   setRunning(false);
   composer.setBusy(true);

@@ -176,6 +176,18 @@ impl Stream {
 pub(crate) struct Events(pub(crate) Vec<Value>);
 
 impl Events {
+    pub(crate) fn parse(stream: &str) -> Self {
+        let data = stream
+            .lines()
+            .filter_map(|line| line.strip_prefix("data: "));
+        let events = Self(
+            data.map(|data| serde_json::from_str(data).unwrap())
+                .collect(),
+        );
+        events.check_order();
+        events
+    }
+
     pub(crate) fn kinds(&self) -> Vec<&str> {
         let kinds = self.0.iter().map(|event| event["type"].as_str().unwrap());
         kinds.collect()

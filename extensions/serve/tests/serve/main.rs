@@ -7,5 +7,6 @@ mod conversations;
 mod disclosure;
 mod limits;
 mod live;
+mod processes;
 mod runners;
 mod workflows;
