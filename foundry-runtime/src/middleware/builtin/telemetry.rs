@@ -37,6 +37,21 @@ impl Telemetry {
         Self::default()
     }
 
+    /// The unit and the bucket boundaries that the conventions give the histogram called `name`.
+    ///
+    /// `tracing` cannot carry either, so set them in a view of your meter provider.
+    pub fn histogram(name: &str) -> Option<(&'static str, Vec<f64>)> {
+        let series = |first: f64, factor: f64| {
+            let bounds = std::iter::successors(Some(first), move |bound| Some(bound * factor));
+            bounds.take(14).collect()
+        };
+        match name {
+            "gen_ai.client.operation.duration" => Some(("s", series(0.01, 2.0))),
+            "gen_ai.client.token.usage" => Some(("{token}", series(1.0, 4.0))),
+            _ => None,
+        }
+    }
+
     /// Whether spans hold instructions, messages, and tools' arguments and results.
     #[must_use]
     pub fn record_content(self, record: bool) -> Self {
@@ -76,6 +91,8 @@ impl Telemetry {
             foundry.source = self.source,
             gen_ai.operation.name = "chat",
             gen_ai.provider.name = client.provider,
+            server.address = address(client),
+            server.port = port(client),
             gen_ai.conversation.id = conversation(turn),
             gen_ai.request.model = client.model,
             gen_ai.request.temperature = request.temperature,
@@ -112,6 +129,14 @@ fn conversation(turn: &Turn) -> Option<&str> {
     turn.session().key().map(|key| key.id())
 }
 
+fn address(client: &ClientInfo) -> Option<&str> {
+    client.server.as_ref().map(|(address, _)| address.as_str())
+}
+
+fn port(client: &ClientInfo) -> Option<i64> {
+    client.server.as_ref().map(|(_, port)| i64::from(*port))
+}
+
 fn record_usage(span: &Span, usage: Usage) {
     // OpenTelemetry has no unsigned integers.
     let count = |tokens: u64| i64::try_from(tokens).unwrap_or(i64::MAX);
@@ -145,6 +170,8 @@ fn record_metrics(client: &ClientInfo, started: Instant, ended: &Result<ChatResp
         gen_ai.operation.name = "chat",
         gen_ai.provider.name = client.provider,
         gen_ai.request.model = client.model,
+        server.address = address(client),
+        server.port = port(client),
         "error.type" = ended.as_ref().err().map(Error::type_name),
     );
     let Ok(ChatResponse { usage, .. }) = ended else {
@@ -161,6 +188,8 @@ fn record_metrics(client: &ClientInfo, started: Instant, ended: &Result<ChatResp
             gen_ai.operation.name = "chat",
             gen_ai.provider.name = client.provider,
             gen_ai.request.model = client.model,
+            server.address = address(client),
+            server.port = port(client),
             "gen_ai.token.type" = kind,
         );
     }
