@@ -38,7 +38,7 @@ impl Client {
             endpoint,
             model: model.to_owned(),
             body_fields: settings.body_fields.clone(),
-            output_mode: settings.output_mode,
+            output_mode: settings.output_mode.unwrap_or_default(),
         }
     }
 

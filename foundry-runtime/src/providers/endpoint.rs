@@ -1,6 +1,5 @@
 //! One address with its credentials. Calls to it are retried, and their errors say what to check.
 
-use http_body_util::Full;
 use hyper::body::Bytes;
 use hyper::header::{AUTHORIZATION, HeaderValue};
 use hyper::{HeaderMap, Method, Uri};
@@ -8,10 +7,12 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::failure;
 use super::settings::Names;
-use super::token::TokenCache;
+use super::token::{Lease, TokenCache};
 use super::transport::{BoxDecoder, SendError, Transport, retry};
 use crate::chat::{ChatError, ChatErrorKind as Kind};
 
+/// Clones share their connections and their token.
+#[derive(Clone)]
 pub(crate) struct Endpoint {
     pub(crate) transport: Transport,
     pub(crate) uri: Uri,
@@ -34,9 +35,17 @@ pub(crate) struct Exchange<'a, T> {
 impl Endpoint {
     /// The address without its query, which may hold a key.
     pub(crate) fn address(&self) -> String {
-        let mut address = self.uri.to_string();
-        address.truncate(address.find('?').unwrap_or(address.len()));
-        address
+        without_query(&self.uri)
+    }
+
+    /// The endpoint's address, on the server that came with the token if one did.
+    fn target(&self, lease: Option<&Lease>) -> Uri {
+        let moved = lease.and_then(|lease| {
+            let mut parts = lease.server.clone()?.into_parts();
+            parts.path_and_query = self.uri.path_and_query().cloned();
+            Uri::from_parts(parts).ok()
+        });
+        moved.unwrap_or_else(|| self.uri.clone())
     }
 
     pub(crate) async fn call<'a, T>(&'a self, exchange: &Exchange<'a, T>) -> Result<T, ChatError> {
@@ -72,8 +81,8 @@ impl Endpoint {
         };
         let mut rejected = None;
         loop {
-            let lease = tokens.lease(rejected.as_ref()).await?;
-            match self.send(exchange, Some(&lease.authorization)).await {
+            let lease = tokens.lease(rejected.as_deref()).await?;
+            match self.send(exchange, Some(&lease)).await {
                 Err(error) if error.status == Some(401) && rejected.is_none() => {}
                 outcome => return outcome,
             }
@@ -84,42 +93,42 @@ impl Endpoint {
     async fn send<'a, T>(
         &'a self,
         exchange: &Exchange<'a, T>,
-        token: Option<&HeaderValue>,
+        lease: Option<&Lease>,
     ) -> Result<T, ChatError> {
         let sending = self.transport.send(
-            self.request(exchange, token),
+            self.request(exchange, lease),
             exchange.streamed,
             exchange.decoder,
         );
-        sending.await.map_err(|error| self.explain(error, token))
+        sending.await.map_err(|error| self.explain(error, lease))
     }
 
     fn request<T>(
         &self,
         exchange: &Exchange<'_, T>,
-        token: Option<&HeaderValue>,
-    ) -> hyper::Request<Full<Bytes>> {
-        let mut request = hyper::Request::new(Full::new(exchange.body.clone().unwrap_or_default()));
+        lease: Option<&Lease>,
+    ) -> hyper::Request<Bytes> {
+        let mut request = hyper::Request::new(exchange.body.clone().unwrap_or_default());
         *request.method_mut() = if exchange.body.is_some() {
             Method::POST
         } else {
             Method::GET
         };
-        *request.uri_mut() = self.uri.clone();
+        *request.uri_mut() = self.target(lease);
         let headers = request.headers_mut();
         headers.clone_from(&self.headers);
-        headers.extend(token.map(|token| (AUTHORIZATION, token.clone())));
+        headers.extend(lease.map(|lease| (AUTHORIZATION, lease.authorization.clone())));
         for (name, value) in exchange.headers {
             headers.insert(*name, HeaderValue::from_static(value));
         }
         request
     }
 
-    fn explain(&self, error: SendError, token: Option<&HeaderValue>) -> ChatError {
+    fn explain(&self, error: SendError, lease: Option<&Lease>) -> ChatError {
         let Names {
             url, key, model, ..
         } = self.names;
-        let address = self.address();
+        let address = without_query(&self.target(lease));
         let mut error = match error {
             SendError::Failed(error) => error,
             SendError::Unreachable(cause) => {
@@ -131,7 +140,7 @@ impl Endpoint {
         let secrets = self
             .headers
             .values()
-            .chain(token)
+            .chain(lease.map(|lease| &lease.authorization))
             .filter(|value| value.is_sensitive());
         // The credential is the last word of `Bearer …`.
         let secrets = secrets.filter_map(|value| value.to_str().ok()?.rsplit(' ').next());
@@ -148,4 +157,10 @@ impl Endpoint {
         };
         error
     }
+}
+
+fn without_query(uri: &Uri) -> String {
+    let mut address = uri.to_string();
+    address.truncate(address.find('?').unwrap_or(address.len()));
+    address
 }

@@ -55,3 +55,5 @@ pub use output::OutputMode;
 #[cfg(any(feature = "azure", feature = "copilot"))]
 pub use token::AccessToken;
 pub use transport::HttpOptions;
+#[cfg(feature = "reqwest")]
+pub use transport::{IntoReqwest, Reqwest};

@@ -28,8 +28,12 @@ pub(crate) struct Settings {
     pub(crate) model: Option<String>,
     pub(crate) headers: Vec<(String, String)>,
     pub(crate) body_fields: Map<String, Value>,
-    pub(crate) output_mode: OutputMode,
+    /// `None` leaves the choice to the client.
+    pub(crate) output_mode: Option<OutputMode>,
     pub(crate) http: HttpOptions,
+    /// An error waits here for `build`.
+    #[cfg(feature = "reqwest")]
+    pub(crate) reqwest: Option<Result<super::transport::Reqwest, ChatError>>,
 }
 
 impl Settings {
@@ -100,14 +104,21 @@ impl Settings {
             value.set_sensitive(is_secret.iter().any(|word| name.as_str().contains(word)));
             headers.insert(name, value);
         }
-        let transport = Transport::new(self.http.clone());
         Ok(Endpoint {
-            transport,
+            transport: self.transport()?,
             uri,
             headers,
             tokens: None,
             names,
         })
+    }
+
+    fn transport(&self) -> Result<Transport, ChatError> {
+        #[cfg(feature = "reqwest")]
+        if let Some(reqwest) = self.reqwest.clone() {
+            return Ok(Transport::through(reqwest?, self.http.clone()));
+        }
+        Ok(Transport::new(self.http.clone()))
     }
 }
 
@@ -212,13 +223,22 @@ macro_rules! common_settings {
 
         /// Sets how a structured reply is asked for.
         pub fn output_mode(mut self, mode: $crate::providers::OutputMode) -> Self {
-            self.settings.output_mode = mode;
+            self.settings.output_mode = Some(mode);
             self
         }
 
         /// Sets the timeouts, the size limit and the retries.
         pub fn http(mut self, options: $crate::providers::HttpOptions) -> Self {
             self.settings.http = options;
+            self
+        }
+
+        /// Sends every request through the application's own reqwest, with its proxies,
+        /// certificates and pool. Give a `reqwest::ClientBuilder`, or a
+        /// [`Reqwest`](crate::providers::Reqwest) to share one. Redirects are switched off.
+        #[cfg(feature = "reqwest")]
+        pub fn reqwest(mut self, reqwest: impl $crate::providers::IntoReqwest) -> Self {
+            self.settings.reqwest = Some(reqwest.into_reqwest());
             self
         }
     };

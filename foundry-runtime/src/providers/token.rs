@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, SystemTime};
 
+use hyper::Uri;
 use hyper::header::HeaderValue;
 use tokio::sync::Mutex;
 
@@ -20,6 +21,8 @@ const MARGIN: Duration = Duration::from_secs(60);
 pub struct AccessToken {
     secret: String,
     expires_at: SystemTime,
+    /// The server to use the token with, if its issuer names one.
+    pub(crate) server: Option<Uri>,
 }
 
 impl AccessToken {
@@ -28,6 +31,7 @@ impl AccessToken {
         Self {
             secret: secret.into(),
             expires_at,
+            server: None,
         }
     }
 }
@@ -43,58 +47,64 @@ impl fmt::Debug for AccessToken {
 pub(crate) type TokenSource =
     Arc<dyn Fn() -> BoxFuture<'static, Result<AccessToken, ChatError>> + Send + Sync>;
 
-pub(crate) struct TokenCache {
+/// Clones share their token.
+#[derive(Clone)]
+pub(crate) struct TokenCache(Arc<Shared>);
+
+struct Shared {
     source: TokenSource,
-    /// The outcome of the last refresh: an `Authorization` value and its expiry.
-    latest: Mutex<Option<Result<(HeaderValue, SystemTime), ChatError>>>,
+    /// The outcome of the last refresh.
+    latest: Mutex<Option<Result<Arc<Lease>, ChatError>>>,
     refreshes: AtomicU64,
 }
 
 /// An `Authorization` value, and which refresh it came from.
 pub(crate) struct Lease {
     pub(crate) authorization: HeaderValue,
+    pub(crate) server: Option<Uri>,
+    expires_at: SystemTime,
     refresh: u64,
 }
 
 impl TokenCache {
     pub(crate) fn new(source: TokenSource) -> Self {
-        Self {
+        Self(Arc::new(Shared {
             source,
             latest: Mutex::new(None),
             refreshes: AtomicU64::new(0),
-        }
+        }))
     }
 
     /// A token that is still good, and newer than the one that the server `rejected`.
-    pub(crate) async fn lease(&self, rejected: Option<&Lease>) -> Result<Lease, ChatError> {
-        let on_arrival = self.refreshes.load(Ordering::Acquire);
-        let mut latest = self.latest.lock().await;
-        let mut refresh = self.refreshes.load(Ordering::Acquire);
-        let is_good = |expires_at: SystemTime| {
-            expires_at > SystemTime::now() + MARGIN
+    pub(crate) async fn lease(&self, rejected: Option<&Lease>) -> Result<Arc<Lease>, ChatError> {
+        let on_arrival = self.0.refreshes.load(Ordering::Acquire);
+        let mut latest = self.0.latest.lock().await;
+        let refresh = self.0.refreshes.load(Ordering::Acquire);
+        let is_good = |lease: &Lease| {
+            lease.expires_at > SystemTime::now() + MARGIN
                 && rejected.is_none_or(|rejected| rejected.refresh != refresh)
         };
-        let outcome = match &*latest {
+        match &*latest {
             // Callers that queued behind a refresh share its outcome, good or bad.
             Some(outcome) if refresh != on_arrival => outcome.clone(),
-            Some(Ok(token)) if is_good(token.1) => Ok(token.clone()),
+            Some(Ok(lease)) if is_good(lease) => Ok(lease.clone()),
             _ => {
-                let outcome = latest.insert(self.fetch().await).clone();
-                refresh += 1;
-                self.refreshes.store(refresh, Ordering::Release);
+                let outcome = latest.insert(self.fetch(refresh + 1).await).clone();
+                self.0.refreshes.store(refresh + 1, Ordering::Release);
                 outcome
             }
-        };
-        outcome.map(|(authorization, _)| Lease {
-            authorization,
-            refresh,
-        })
+        }
     }
 
-    async fn fetch(&self) -> Result<(HeaderValue, SystemTime), ChatError> {
-        let token = (self.source)().await?;
-        let header = secret_header("Bearer ", &token.secret)
+    async fn fetch(&self, refresh: u64) -> Result<Arc<Lease>, ChatError> {
+        let token = (self.0.source)().await?;
+        let authorization = secret_header("Bearer ", &token.secret)
             .ok_or_else(|| ChatError::new(Kind::Auth, "the token is not a valid header value"))?;
-        Ok((header, token.expires_at))
+        Ok(Arc::new(Lease {
+            authorization,
+            server: token.server,
+            expires_at: token.expires_at,
+            refresh,
+        }))
     }
 }

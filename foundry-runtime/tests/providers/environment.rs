@@ -2,18 +2,15 @@
 
 use std::path::Path;
 use std::process::Command;
-use std::sync::Arc;
-use std::{env, fs, io};
+use std::{env, fs};
 
 use foundry_runtime::providers::{Anthropic, AzureOpenAi, OpenAi};
 use foundry_runtime::{ChatClient, ChatError};
-use tokio::io::{AsyncWriteExt, BufReader};
-use tokio::net::TcpListener;
 use tokio::sync::mpsc;
-use tokio_rustls::{TlsAcceptor, rustls};
 
 use crate::copilot;
-use crate::server::{Received, Server};
+use crate::network::tls::{Identity, listen};
+use crate::server::Server;
 use crate::support::{KEY, Wire, question};
 
 #[tokio::test]
@@ -174,48 +171,6 @@ fn text(path: &Path) -> &str {
     path.to_str().unwrap()
 }
 
-/// A certificate for 127.0.0.1 in a file, and an acceptor that presents it.
-fn certificate() -> (tempfile::NamedTempFile, TlsAcceptor) {
-    let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
-    let file = tempfile::NamedTempFile::new().unwrap();
-    fs::write(&file, made.cert.pem()).unwrap();
-    let key = rustls::pki_types::PrivateKeyDer::Pkcs8(made.signing_key.serialize_der().into());
-    #[allow(deprecated, reason = "the back end that the client uses")]
-    let crypto = Arc::new(rustls::crypto::ring::default_provider());
-    let config = rustls::ServerConfig::builder_with_provider(crypto)
-        .with_safe_default_protocol_versions()
-        .unwrap()
-        .with_no_client_auth()
-        .with_single_cert(vec![made.cert.der().clone()], key);
-    (file, Arc::new(config.unwrap()).into())
-}
-
-/// Serves TLS on a new port. With `tunnels`, it first acts as a proxy and reports the `CONNECT`.
-async fn listen(
-    server: Server,
-    tls: TlsAcceptor,
-    tunnels: Option<mpsc::Sender<Received>>,
-) -> String {
-    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let address = listener.local_addr().unwrap().to_string();
-    tokio::spawn(async move {
-        while let Ok((stream, _)) = listener.accept().await {
-            let mut stream = BufReader::new(stream);
-            if let Some(tunnels) = &tunnels {
-                tunnels
-                    .try_send(Received::read(&mut stream).await?)
-                    .map_err(io::Error::other)?;
-                stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await?;
-            }
-            if let Ok(stream) = tls.accept(stream).await {
-                tokio::spawn(server.clone().serve(stream));
-            }
-        }
-        io::Result::Ok(())
-    });
-    address
-}
-
 #[tokio::test]
 #[cfg_attr(
     not(target_os = "linux"),
@@ -223,7 +178,9 @@ async fn listen(
 )]
 async fn tls_is_verified_directly_and_through_a_proxy() {
     let server = Server::playing([Wire::Chat.saying("Hi")]).await;
-    let ((trusted, tls), (stranger, _)) = (certificate(), certificate());
+    let identity = Identity::new();
+    let tls = identity.acceptor(&[], None);
+    let (trusted, stranger) = (identity.file(), Identity::new().file());
     let address = listen(server.clone(), tls.clone(), None).await;
     let url = format!("https://{address}");
     let mut variables = vec![

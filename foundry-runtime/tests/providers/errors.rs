@@ -62,6 +62,55 @@ async fn each_error_has_its_kind_and_only_transient_ones_are_retried() {
         ),
         (400, json!({"code": "content_filter"}), Kind::Refusal, 1),
         (429, json!({"code": "insufficient_quota"}), Kind::Quota, 1),
+        (
+            400,
+            json!({"type": "invalid_request_error", "message": "Your credit balance is too low to access the API."}),
+            Kind::Quota,
+            1,
+        ),
+        (
+            400,
+            json!("You have reached your specified workspace API usage limits."),
+            Kind::Quota,
+            1,
+        ),
+        (
+            429,
+            json!({"type": "rate_limit_error", "details": {"error_code": "enforced_spend_limit_reached"}}),
+            Kind::Quota,
+            1,
+        ),
+        (
+            429,
+            json!({"code": "project_spend_limit_exceeded"}),
+            Kind::Quota,
+            1,
+        ),
+        (
+            400,
+            json!({"code": "billing_hard_limit_reached"}),
+            Kind::Quota,
+            1,
+        ),
+        (
+            400,
+            json!("Please reduce the length of the messages or completion."),
+            Kind::ContextLength,
+            1,
+        ),
+        (
+            400,
+            json!("exceeded max context length by 4 tokens"),
+            Kind::ContextLength,
+            1,
+        ),
+        (
+            429,
+            json!("Too many tokens a minute: reduce the length of the messages"),
+            Kind::RateLimit,
+            3,
+        ),
+        (409, json!("Lock timeout"), Kind::Server, 3),
         (404, json!("No such model"), Kind::InvalidRequest, 1),
         (408, json!("Slow"), Kind::Timeout, 3),
         (429, json!("Slow down"), Kind::RateLimit, 3),
@@ -79,6 +128,78 @@ async fn each_error_has_its_kind_and_only_transient_ones_are_retried() {
             (kind, attempts),
             "{status} {error}"
         );
+    }
+}
+
+#[tokio::test]
+async fn the_servers_advice_on_retrying_overrules_the_status() {
+    for (status, advice, kind, attempts) in [
+        (500, "false", Kind::Server, 1),
+        (429, "false", Kind::RateLimit, 1),
+        (400, "true", Kind::InvalidRequest, 3),
+        (500, "perhaps", Kind::Server, 3),
+    ] {
+        let reply = Reply::error(status, json!({})).header("x-should-retry", advice);
+        let server = Server::playing([reply]).await;
+        let client = Wire::Messages.client(&server);
+        let error = client.complete(&question(), None).await.unwrap_err();
+        assert_eq!(
+            (error.kind, error.is_transient(), server.received().len()),
+            (kind, attempts > 1, attempts),
+            "{status} {advice}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn an_error_in_a_stream_is_retried_only_if_it_may_pass() {
+    for (code, kind) in [
+        ("bio_policy", Kind::Refusal),
+        ("cyber_policy", Kind::Refusal),
+        ("misalignment_policy_violation", Kind::Refusal),
+        ("image_content_policy_violation", Kind::Refusal),
+        ("image_too_large", Kind::InvalidRequest),
+        ("image_parse_error", Kind::InvalidRequest),
+        ("empty_image_file", Kind::InvalidRequest),
+        ("failed_to_download_image", Kind::InvalidRequest),
+        ("unsupported_image_media_type", Kind::InvalidRequest),
+        ("data_residency_mismatch", Kind::InvalidRequest),
+        ("request_too_large", Kind::InvalidRequest),
+        ("400", Kind::InvalidRequest),
+        ("billing_error", Kind::Quota),
+        ("timeout_error", Kind::Timeout),
+        ("server_error", Kind::Server),
+        ("something_new", Kind::Server),
+    ] {
+        let error = |key: &str| json!({key: code, "message": "The image service said no"});
+        for (wire, event) in [
+            (Wire::Chat, json!({"error": error("code")})),
+            (
+                Wire::Responses,
+                json!({"type": "response.failed", "response": {"error": error("code")}}),
+            ),
+            (
+                Wire::Messages,
+                json!({"type": "error", "error": error(if code == "400" { "code" } else { "type" })}),
+            ),
+        ] {
+            let server = Server::playing([Reply::events([event])]).await;
+            let failed = wire
+                .client(&server)
+                .complete(&question(), None)
+                .await
+                .unwrap_err();
+            let attempts = if matches!(kind, Kind::Timeout | Kind::Server) {
+                3
+            } else {
+                1
+            };
+            assert_eq!(
+                (failed.kind, server.received().len()),
+                (kind, attempts),
+                "{wire:?} {code}"
+            );
+        }
     }
 }
 

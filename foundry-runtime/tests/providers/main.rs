@@ -13,6 +13,7 @@ mod faults;
 mod framing;
 mod live;
 mod mutations;
+mod network;
 mod reasoning;
 mod responses;
 mod schemas;

@@ -3,13 +3,17 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use foundry_runtime::providers::{Anthropic, HttpOptions, OpenAi, OutputMode};
+use foundry_runtime::providers::{
+    Anthropic, AnthropicBuilder, AzureOpenAiBuilder, CopilotBuilder, HttpOptions, OpenAi,
+    OpenAiBuilder, OutputMode,
+};
 use foundry_runtime::{
     ChatClient, ChatError, ChatRequest, ChatResponse, Delta, Message, Part, Role, ToolResult,
     ToolSpec,
 };
 use serde_json::{Value, json};
 
+use crate::network::tls;
 use crate::server::{Reply, Server};
 
 pub(crate) const KEY: &str = "made-up-key-0123456789";
@@ -29,6 +33,39 @@ pub(crate) fn quick_retries() -> HttpOptions {
     options
 }
 
+/// Set for the run of these tests that goes through reqwest.
+pub(crate) const OVER_REQWEST: &str = "FOUNDRY_TEST_OVER_REQWEST";
+
+/// reqwest as an application has it, redirects included. It trusts no certificate.
+pub(crate) fn plain_reqwest() -> reqwest::ClientBuilder {
+    let _ = tls::ring().install_default();
+    reqwest::Client::builder().no_proxy().tls_certs_only([])
+}
+
+pub(crate) trait OnTestTransport {
+    /// Sends through the transport that this run of the tests is about.
+    fn on_test_transport(self) -> Self;
+}
+
+macro_rules! on_test_transport {
+    ($($builder:ty),*) => {$(
+        impl OnTestTransport for $builder {
+            fn on_test_transport(self) -> Self {
+                match std::env::var_os(OVER_REQWEST) {
+                    Some(_) => self.reqwest(plain_reqwest()),
+                    None => self,
+                }
+            }
+        }
+    )*};
+}
+on_test_transport!(
+    AnthropicBuilder,
+    AzureOpenAiBuilder,
+    CopilotBuilder,
+    OpenAiBuilder
+);
+
 impl Wire {
     pub(crate) fn client(self, server: &Server) -> Arc<dyn ChatClient> {
         self.client_with(&server.url, quick_retries(), OutputMode::Native)
@@ -42,7 +79,14 @@ impl Wire {
     ) -> Arc<dyn ChatClient> {
         if self == Self::Messages {
             let builder = Anthropic::builder().base_url(url).api_key(KEY).model("m");
-            return Arc::new(builder.http(http).output_mode(mode).build().unwrap());
+            return Arc::new(
+                builder
+                    .on_test_transport()
+                    .http(http)
+                    .output_mode(mode)
+                    .build()
+                    .unwrap(),
+            );
         }
         let builder = OpenAi::builder().base_url(url).api_key(KEY).model("m");
         let builder = if self == Self::Responses {
@@ -50,7 +94,14 @@ impl Wire {
         } else {
             builder
         };
-        Arc::new(builder.http(http).output_mode(mode).build().unwrap())
+        Arc::new(
+            builder
+                .on_test_transport()
+                .http(http)
+                .output_mode(mode)
+                .build()
+                .unwrap(),
+        )
     }
 
     /// Streams the reply to [`question`] from a server that plays `reply`.

@@ -1,24 +1,29 @@
-//! The one HTTP transport under every client: connections, timeouts, the size limit and framing.
+//! The one HTTP transport under every client: timeouts, the size limit and framing, over any sender.
 
+mod builtin;
 mod connect;
 mod framing;
+mod http2;
 mod options;
+#[cfg(feature = "reqwest")]
+mod own_reqwest;
 pub(crate) mod retry;
+mod sender;
 
-use std::error::Error;
-use std::future::poll_fn;
-use std::pin::Pin;
+use std::sync::Arc;
 use std::time::Duration;
 
-use http_body_util::Full;
-use hyper::body::{Body, Bytes, Incoming};
-use hyper_util::client::legacy::Client;
-use hyper_util::rt::{TokioExecutor, TokioTimer};
+use http_body_util::BodyExt as _;
+use hyper::body::{Body as _, Bytes};
 use tokio::time::timeout;
 
-use self::connect::Connector;
+use self::builtin::Builtin;
 pub(crate) use self::framing::{BoxDecoder, Decoder, Framer};
 pub use self::options::HttpOptions;
+#[cfg(feature = "reqwest")]
+pub use self::own_reqwest::{IntoReqwest, Reqwest};
+pub(crate) use self::sender::SendError;
+use self::sender::{Response, ResponseBody, Sender};
 use crate::chat::{ChatError, ChatErrorKind as Kind};
 use crate::providers::failure;
 
@@ -27,26 +32,25 @@ const ERROR_BYTES: usize = 64 << 10;
 /// How long the end of a body may trail its last event. Reading it lets the connection be reused.
 const LINGER: Duration = Duration::from_millis(100);
 
-/// Why one request failed.
-pub(crate) enum SendError {
-    /// No connection could be opened, for this reason.
-    Unreachable(String),
-    Failed(ChatError),
-}
-
 #[derive(Clone)]
 pub(crate) struct Transport {
-    client: Client<Connector, Full<Bytes>>,
+    sender: Arc<dyn Sender>,
     options: HttpOptions,
 }
 
 impl Transport {
     pub(crate) fn new(options: HttpOptions) -> Self {
-        let client = Client::builder(TokioExecutor::new())
-            .pool_timer(TokioTimer::new())
-            .pool_max_idle_per_host(256)
-            .build(Connector::new(options.connect_timeout));
-        Self { client, options }
+        let sender = Arc::new(Builtin::new(&options));
+        Self { sender, options }
+    }
+
+    #[cfg(feature = "reqwest")]
+    pub(crate) fn through(reqwest: Reqwest, options: HttpOptions) -> Self {
+        let sender = Arc::new(own_reqwest::ReqwestSender {
+            reqwest,
+            connect_timeout: options.connect_timeout,
+        });
+        Self { sender, options }
     }
 
     pub(crate) fn options(&self) -> &HttpOptions {
@@ -58,11 +62,11 @@ impl Transport {
     /// With `streamed`, the server starts its reply at once, so that silence means a stall.
     pub(crate) fn send<'a, T>(
         &'a self,
-        request: hyper::Request<Full<Bytes>>,
+        request: hyper::Request<Bytes>,
         streamed: bool,
         decoder: impl FnOnce() -> BoxDecoder<'a, T>,
     ) -> impl Future<Output = Result<T, SendError>> {
-        let response = self.client.request(request);
+        let response = self.sender.send(request);
         async move {
             let response = match streamed {
                 true => self
@@ -72,20 +76,14 @@ impl Transport {
                 false => response.await,
             };
             // Boxed, so that a call that waits for its model holds none of this state.
-            let reading = match response {
-                Ok(response) => Box::pin(self.receive(response, decoder())),
-                Err(error) if error.is_connect() => {
-                    return Err(SendError::Unreachable(root_cause(&error)));
-                }
-                Err(error) => return Err(SendError::Failed(broken(&error))),
-            };
+            let reading = Box::pin(self.receive(response?, decoder()));
             reading.await.map_err(SendError::Failed)
         }
     }
 
     async fn receive<T>(
         &self,
-        response: hyper::Response<Incoming>,
+        response: Response,
         decoder: BoxDecoder<'_, T>,
     ) -> Result<T, ChatError> {
         let (head, mut body) = response.into_parts();
@@ -95,6 +93,12 @@ impl Transport {
                 && let Ok(Some(bytes)) = self.next_bytes(&mut body).await
             {
                 text.extend_from_slice(&bytes);
+            }
+            text.truncate(ERROR_BYTES);
+            if head.status == 400
+                && let Some(outcome) = decoder.rejected(&String::from_utf8_lossy(&text))
+            {
+                return outcome;
             }
             if text.trim_ascii().is_empty() {
                 text = head
@@ -106,6 +110,7 @@ impl Transport {
             let error = failure::from_status(head.status.as_u16(), &String::from_utf8_lossy(&text));
             return Err(ChatError {
                 retry_after: retry::requested(&head.headers),
+                should_retry: retry::advised(&head.headers),
                 ..error
             });
         }
@@ -127,16 +132,12 @@ impl Transport {
         framer.finish()
     }
 
-    async fn next_bytes(&self, body: &mut Incoming) -> Result<Option<Bytes>, ChatError> {
+    async fn next_bytes(&self, body: &mut ResponseBody) -> Result<Option<Bytes>, ChatError> {
         if body.is_end_stream() {
             return Ok(None);
         }
-        let frame = poll_fn(|context| Pin::new(&mut *body).poll_frame(context));
-        match self.unless_stalled(frame).await? {
-            Some(Ok(frame)) => Ok(Some(frame.into_data().unwrap_or_default())),
-            Some(Err(error)) => Err(broken(&error)),
-            None => Ok(None),
-        }
+        let frame = self.unless_stalled(body.frame()).await?.transpose()?;
+        Ok(frame.map(|frame| frame.into_data().unwrap_or_default()))
     }
 
     async fn unless_stalled<F: Future>(&self, future: F) -> Result<F::Output, ChatError> {
@@ -148,19 +149,4 @@ impl Transport {
             )
         })
     }
-}
-
-fn broken(error: &dyn Error) -> ChatError {
-    ChatError::new(
-        Kind::Connection,
-        format!("the connection broke ({})", root_cause(error)),
-    )
-}
-
-/// The outer layers of a network error say only that it is one.
-fn root_cause(mut error: &dyn Error) -> String {
-    while let Some(source) = error.source() {
-        error = source;
-    }
-    error.to_string()
 }

@@ -21,14 +21,18 @@ pub struct HttpOptions {
     pub total_timeout: Duration,
     /// The size of the largest reply that is read. The default is 64 MiB.
     pub max_response_bytes: usize,
-    /// How often a call is sent again after a 408, a 429, a 5xx or a broken connection. The default
-    /// is 2.
+    /// How often a call is sent again after a 408, a 409, a 429, a 5xx or a broken connection. The
+    /// default is 2.
     pub max_retries: u32,
     /// The longest wait before the first retry, doubled for each further one. The default is 500 ms.
     pub retry_delay: Duration,
     /// The longest wait before any retry. A call whose `Retry-After` asks for more fails at once.
     /// The default is 60 s.
     pub max_retry_delay: Duration,
+    /// Whether HTTP/2 is used with `https://` servers that offer it. The default is `true`.
+    ///
+    /// The application's own reqwest goes by its own setting.
+    pub http2: bool,
 }
 
 impl Default for HttpOptions {
@@ -41,6 +45,7 @@ impl Default for HttpOptions {
             max_retries: 2,
             retry_delay: Duration::from_millis(500),
             max_retry_delay: Duration::from_secs(60),
+            http2: true,
         }
     }
 }

@@ -24,6 +24,11 @@ pub(crate) fn delay(
     )
 }
 
+/// Whether the server says that sending the request again is of any use.
+pub(super) fn advised(headers: &HeaderMap) -> Option<bool> {
+    headers.get("x-should-retry")?.to_str().ok()?.parse().ok()
+}
+
 /// The wait that a response asks for: in milliseconds, in seconds, or until a date.
 pub(super) fn requested(headers: &HeaderMap) -> Option<Duration> {
     let header = |name| headers.get(name)?.to_str().ok().map(str::trim);
