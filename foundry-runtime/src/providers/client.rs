@@ -134,6 +134,11 @@ impl Client {
                 &mut call,
             )
         });
+        if schema::is_gemini(&self.model) {
+            for tool in &mut call.tools {
+                tool.parameters = Cow::Owned(schema::for_gemini(&tool.parameters));
+            }
+        }
         // llama.cpp ignores a choice by name. Requiring the only tool means the same everywhere.
         if let ToolChoice::Named(name) = &call.tool_choice {
             call.tools.retain(|tool| tool.name == name.as_str());

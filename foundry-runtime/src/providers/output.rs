@@ -2,13 +2,11 @@
 
 use std::borrow::Cow;
 
-use serde_json::{Value, json};
-
 use super::codec::{Call, Format, Function, SchemaSupport};
-use super::json::Lenient;
-use super::schema;
+use super::schema::{self, Target};
 use crate::chat::{ChatResponse, FinishReason, OutputSchema, ToolChoice};
 use crate::message::Part;
+use crate::output::json;
 
 /// How a client asks for a reply that follows a schema.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -41,7 +39,7 @@ pub(crate) fn ask_for<'a>(
 ) -> Option<AnswerTool> {
     match mode {
         OutputMode::Tool => return Some(AnswerTool::add(output, call)),
-        OutputMode::Native => call.format = native(output, support),
+        OutputMode::Native => call.format = native(output, support, call.model),
         OutputMode::Instructions => {}
     }
     if call.format.is_none() {
@@ -50,34 +48,23 @@ pub(crate) fn ask_for<'a>(
     None
 }
 
-fn native(output: &OutputSchema, support: SchemaSupport) -> Option<Format<'_>> {
-    let OutputSchema { name, schema } = output;
-    let strict = |enforces_limits| {
-        let schema = Cow::Owned(schema::strict(schema, enforces_limits)?);
-        Some(Format {
-            name,
-            schema,
-            strict: true,
-        })
-    };
-    #[cfg(feature = "openai")]
-    let loose = || {
-        Some(Format {
-            name,
-            schema: Cow::Borrowed(schema),
-            strict: false,
-        })
-    };
-    match support {
+fn native<'a>(output: &'a OutputSchema, support: SchemaSupport, model: &str) -> Option<Format<'a>> {
+    let target = match support {
         #[cfg(feature = "openai")]
-        SchemaSupport::Any => strict(true).or_else(loose),
+        SchemaSupport::Any if schema::is_gemini(model) => Target::Gemini,
         #[cfg(feature = "openai")]
-        SchemaSupport::Objects if schema["type"] != "object" => None,
+        SchemaSupport::Any => Target::Compatible,
         #[cfg(feature = "openai")]
-        SchemaSupport::Objects => strict(false).or_else(loose),
+        SchemaSupport::Objects => Target::OpenAi,
         #[cfg(feature = "anthropic")]
-        SchemaSupport::Strict => strict(false),
-    }
+        SchemaSupport::Strict => Target::anthropic(model),
+    };
+    let (schema, strict) = schema::for_output(&output.schema, target)?;
+    Some(Format {
+        name: &output.name,
+        schema: Cow::Owned(schema),
+        strict,
+    })
 }
 
 fn instruct(call: &mut Call<'_>, instruction: &str) {
@@ -96,16 +83,7 @@ impl AnswerTool {
         }
         let wraps_value = output.schema["type"] != "object";
         let parameters = if wraps_value {
-            let mut value = output.schema.clone();
-            let definitions = value
-                .as_object_mut()
-                .and_then(|value| value.remove("$defs"));
-            let mut wrapper =
-                json!({"type": "object", "properties": {"value": value}, "required": ["value"]});
-            if let Some(definitions) = definitions {
-                wrapper["$defs"] = definitions;
-            }
-            Cow::Owned(schema::portable(&wrapper).into_owned())
+            Cow::Owned(schema::wrapped(&output.schema))
         } else {
             schema::portable(&output.schema)
         };
@@ -137,10 +115,11 @@ impl AnswerTool {
         let Some(answer) = answer.filter(|_| message.tool_calls().next().is_none()) else {
             return;
         };
-        let text = match serde_json::from_str::<Value>(&answer.arguments) {
-            Ok(mut arguments) if self.wraps_value => arguments.take_field("value").to_string(),
-            _ => answer.arguments,
-        };
+        let arguments = self.wraps_value.then(|| json::read(&answer.arguments).ok());
+        let value = arguments
+            .flatten()
+            .and_then(|it| Some(it.get("value")?.to_string()));
+        let text = value.unwrap_or(answer.arguments);
         message.parts.retain(|part| !matches!(part, Part::Text(_)));
         message.parts.push(Part::Text(text));
         if !answer.truncated {

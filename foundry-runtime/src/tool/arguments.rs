@@ -2,8 +2,11 @@
 
 use serde_json::{Map, Value};
 
-use super::{ToolError, coerce};
+use super::ToolError;
 use crate::message::ToolCall;
+use crate::output::by_schema::{coerce, has_type};
+use crate::output::convert::Converter;
+use crate::output::json;
 
 const MAX_NESTING: usize = 64;
 
@@ -12,18 +15,23 @@ pub(crate) fn parse_arguments(call: &ToolCall, schema: &Value) -> Result<Value, 
         let error = ToolError::invalid_call("The arguments were cut off by the token limit.");
         return Err(error.with_suggestion("Call the tool again with shorter arguments."));
     }
-    prepare(parse(&call.arguments)?, schema)
+    let text = &call.arguments;
+    fit(parse(text)?, schema, &Converter::of(text))
+}
+
+pub(super) fn prepare(arguments: Value, schema: &Value) -> Result<Value, ToolError> {
+    fit(arguments, schema, &Converter::default())
 }
 
 fn parse(text: &str) -> Result<Value, ToolError> {
     if text.trim().is_empty() {
         return Ok(Value::Null);
     }
-    serde_json::from_str(text)
-        .map_err(|error| ToolError::invalid_call(format!("The arguments are not JSON: {error}.")))
+    json::read(text)
+        .map_err(|cause| ToolError::invalid_call(format!("The arguments are not JSON: {cause}.")))
 }
 
-pub(super) fn prepare(arguments: Value, schema: &Value) -> Result<Value, ToolError> {
+fn fit(arguments: Value, schema: &Value, converter: &Converter<'_>) -> Result<Value, ToolError> {
     let arguments = match arguments {
         Value::String(encoded_twice) => parse(&encoded_twice)?,
         other => other,
@@ -37,7 +45,15 @@ pub(super) fn prepare(arguments: Value, schema: &Value) -> Result<Value, ToolErr
             ));
         }
     };
-    coerce::coerce(&mut arguments, schema, schema, MAX_NESTING);
+    // A tool that takes something else, such as a list, is offered with one parameter for it.
+    if !has_type(schema, &arguments) {
+        match arguments.get_mut("value") {
+            Some(value) => arguments = value.take(),
+            None if schema["type"] == "null" => arguments = Value::Null,
+            None => {}
+        }
+    }
+    coerce(&mut arguments, schema, converter);
     if nests_deeper(&arguments, MAX_NESTING) {
         let message = format!("The arguments are nested more than {MAX_NESTING} levels deep.");
         return Err(ToolError::invalid_call(message));

@@ -1,7 +1,6 @@
 //! The [`Tool`] seam: something that a model can call.
 
 mod arguments;
-mod coerce;
 mod context;
 mod error;
 mod function;

@@ -1,3 +1,5 @@
+mod replies;
+
 use std::collections::BTreeMap;
 
 use foundry_runtime::{FunctionTool, Tool, ToolContext, ToolError, ToolSpec};
@@ -100,4 +102,40 @@ async fn deep_arguments_and_circular_schemas_end_quickly() {
         invoke(tool, json!({"a": "1"})).await.unwrap(),
         json!({"a": "1"})
     );
+}
+
+#[tokio::test]
+async fn the_schemas_of_other_languages_guide_the_conversion_too() {
+    let schema = json!({
+        "type": "object",
+        "properties": {
+            "pair": {"type": "array", "items": [{"type": "string"}, {"type": "integer"}]},
+            "level": {"enum": [1, 2]},
+            "either": {"type": ["integer", "string"]},
+            "note": {"type": "string", "nullable": true},
+            "size": {"allOf": [{"$ref": "#/definitions/Size%3CT%3E"}, {"minimum": 1}]},
+            "id": {"type": "string"},
+            "name": {"type": "string"},
+        },
+        "oneOf": [{"required": ["id"]}, {"required": ["name"]}],
+        "definitions": {"Size<T>": {"type": "integer"}},
+    });
+    let tool = FunctionTool::from_spec(ToolSpec::new("t", "", schema), |given: Value, _| async {
+        Ok(given)
+    });
+    let given = json!({"pair": [1, "2"], "level": "2", "either": "3", "note": null, "size": "4", "id": 5, "name": null});
+    assert_eq!(
+        invoke(tool, given).await.unwrap(),
+        json!({"pair": ["1", 2], "level": 2, "either": "3", "note": null, "size": 4, "id": "5"})
+    );
+}
+
+#[tokio::test]
+async fn a_tool_that_takes_no_object_gets_the_one_parameter_that_it_is_offered_with() {
+    let sum = FunctionTool::new("sum", "", |all: Vec<u8>, _| async move {
+        Ok(all.iter().sum::<u8>())
+    });
+    assert_eq!(invoke(sum, json!({"value": [1, "2"]})).await.unwrap(), 3);
+    let ping = FunctionTool::new("ping", "", |(): (), _| async { Ok("pong") });
+    assert_eq!(invoke(ping, json!({})).await.unwrap(), "pong");
 }

@@ -1,6 +1,12 @@
 //! Schemas reach each server in a form that it accepts.
 #![allow(dead_code, reason = "the types are here for their schemas")]
 
+mod generate;
+mod live;
+mod properties;
+mod rules;
+mod types;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -87,12 +93,117 @@ async fn odd_parameters_stay_valid() {
         doubling["$defs"][level.to_string()] =
             json!({"type": "object", "properties": {"l": next, "r": next}});
     }
-    for unchanged in [
-        named_like_keywords,
-        doubling,
-        OutputSchema::of::<Tree>().schema,
-    ] {
+    for unchanged in [named_like_keywords, doubling] {
         assert_eq!(sent_parameters(unchanged.clone()).await, unchanged);
+    }
+}
+
+/// llama.cpp refuses `"$ref": "#"`.
+fn tree_with_definitions() -> Value {
+    let children = json!({"type": "array", "items": {"$ref": "#/$defs/Root"}});
+    let mut tree =
+        json!({"type": "object", "properties": {"children": children}, "required": ["children"]});
+    tree["$defs"] = json!({"Root": tree});
+    tree
+}
+
+#[tokio::test]
+async fn what_a_server_would_refuse_is_said_another_way() {
+    let number = json!({"type": "number"});
+    for (given, sent) in [
+        (json!(true), json!({})),
+        (
+            json!({"type": "array"}),
+            json!({"type": "array", "items": {}}),
+        ),
+        (
+            json!({"type": "array", "items": [number, number], "additionalItems": false}),
+            json!({"type": "array", "prefixItems": [number, number], "items": number, "maxItems": 2}),
+        ),
+        (
+            json!({"type": "Number", "minimum": 0, "exclusiveMinimum": true, "description": null}),
+            json!({"type": "number", "exclusiveMinimum": 0}),
+        ),
+        (
+            json!({"type": "any"}),
+            json!({"description": "(type: \"any\")"}),
+        ),
+        (json!({"$ref": "other.json#/a"}), json!({})),
+        (
+            json!({"type": "object", "properties": [], "required": null}),
+            json!({"type": "object"}),
+        ),
+        (
+            json!({"anyOf": [{"not": {}}, number]}),
+            json!({"anyOf": [number]}),
+        ),
+        (
+            json!({"type": "string", "pattern": r"^\d{4}\/[\w\.]+$"}),
+            json!({"type": "string", "pattern": "^[0-9]{4}/[0-9A-Za-z_.]+$"}),
+        ),
+        (
+            json!({"type": "string", "pattern": "a", "maxLength": 65536}),
+            json!({"type": "string", "description": "(pattern: \"a\", maxLength: 65536)"}),
+        ),
+    ] {
+        let parameters = json!({"type": "object", "properties": {"a": given, "never": false}});
+        assert_eq!(
+            sent_parameters(parameters).await["properties"],
+            json!({"a": sent})
+        );
+    }
+    let tree = sent_parameters(OutputSchema::of::<Tree>().schema).await;
+    assert_eq!(tree, tree_with_definitions());
+}
+
+#[tokio::test]
+async fn a_union_at_the_root_is_one_object_that_describes_the_choice() {
+    let text = json!({"type": "string"});
+    let mut given = json!({"type": "object", "properties": {"id": text, "name": text}});
+    let mut expected = given.clone();
+    given["oneOf"] = json!([{"required": ["id"]}, {"required": ["name"]}]);
+    expected["required"] = json!([]);
+    expected["description"] = json!(
+        "Give one of these sets of parameters:\n- id, name (optional)\n- id (optional), name"
+    );
+    assert_eq!(sent_parameters(given).await, expected);
+
+    let expected = json!({
+        "type": "object",
+        "description": "Give one of these sets of parameters:\n- kind = \"walk\", steps: Goes on foot.\n- kind = \"stop\"",
+        "properties": {
+            "kind": {"type": "string", "enum": ["walk", "stop"]},
+            "steps": {"type": "integer", "format": "uint8", "minimum": 0, "maximum": 255},
+        },
+        "required": ["kind"],
+    });
+    assert_eq!(
+        sent_parameters(OutputSchema::of::<types::Move>().schema).await,
+        expected
+    );
+}
+
+#[tokio::test]
+async fn strict_mode_is_left_where_a_schema_is_over_its_limits() {
+    let asking = |schema| {
+        let mut request = question();
+        request.output = Some(Arc::new(OutputSchema::new("a", schema)));
+        request
+    };
+    for (unions, is_native) in [(16, true), (17, false)] {
+        let field = json!({"type": ["string", "null"], "enum": ["a", null]});
+        let fields = (0..unions).map(|name| (name.to_string(), field.clone()));
+        let schema = json!({"type": "object", "properties": Value::from_iter(fields)});
+        let body = Wire::Messages.sent(&asking(schema)).await;
+        let split = json!({"anyOf": [{"type": "string", "enum": ["a"]}, {"type": "null"}]});
+        let sent = body.pointer("/output_config/format/schema/properties/0");
+        assert_eq!(sent, is_native.then_some(&split));
+    }
+    for (depth, is_strict) in [(10, true), (11, false)] {
+        let nest = |inner, _| json!({"type": "object", "properties": {"a": inner}});
+        let schema = (0..depth).fold(json!({"type": "string"}), nest);
+        let body = Wire::Responses.sent(&asking(schema)).await;
+        assert_eq!(body["text"]["format"]["strict"], is_strict);
     }
 }
 
@@ -127,12 +238,15 @@ async fn a_strict_schema_is_closed_and_requires_every_key() {
 
 #[tokio::test]
 async fn what_strict_mode_cannot_say_is_sent_as_it_is_or_in_words() {
-    for request in [asking_for::<Scores>(), asking_for::<Tree>()] {
+    for (request, loose) in [
+        (asking_for::<Scores>(), OutputSchema::of::<Scores>().schema),
+        (asking_for::<Tree>(), tree_with_definitions()),
+    ] {
         let schema = &request.output.as_ref().unwrap().schema;
         let format = &Wire::Responses.sent(&request).await["text"]["format"];
         assert_eq!(
             (&format["strict"], &format["schema"]),
-            (&json!(false), schema)
+            (&json!(false), &loose)
         );
         let body = Wire::Messages.sent(&request).await;
         assert_eq!(body.get("output_config"), None);
@@ -161,6 +275,7 @@ async fn the_answer_tool_gives_text_in_every_protocol() {
                 r#"{"value":[{"name":"Oslo"}]}"#,
                 r#"[{"name":"Oslo"}]"#,
             ),
+            (asking_for::<Vec<u8>>(), r#""{\"value\":[1]}""#, "[1]"),
         ] {
             let reply = Reply::events(wire.call_events("a", "final_answer", arguments));
             let server = Server::playing([reply]).await;
