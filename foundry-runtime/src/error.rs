@@ -137,6 +137,22 @@ pub enum ErrorKind {
         /// The workflow's limit.
         limit: u32,
     },
+    /// A list is longer than its `each` edge allows.
+    #[error("`{node}` was to run for {items} items, and takes at most {limit}; raise `max_items`")]
+    TooManyItems {
+        /// The node that runs for each item.
+        node: String,
+        /// How many the list has.
+        items: usize,
+        /// The edge's limit.
+        limit: usize,
+    },
+    /// The run needs a value that it was not given.
+    #[error("the run needs a `{type_name}`; give it one with `.value(…)`")]
+    MissingValue {
+        /// The value's type.
+        type_name: String,
+    },
     /// The session could not be read or written.
     #[error(transparent)]
     Store(StoreError),

@@ -22,6 +22,7 @@ mod agent;
 mod backoff;
 mod chat;
 mod error;
+pub mod flow;
 mod foundry;
 mod future;
 mod limits;
@@ -82,5 +83,5 @@ pub use termination::{
 };
 pub use tokio_util::sync::CancellationToken;
 pub use tool::{FunctionTool, Tool, ToolContext, ToolError};
-pub use turn::{Event, EventKind, GraphPosition, Turn};
+pub use turn::{Event, EventKind, GraphPosition, NestedRun, Turn};
 pub use workflow::{Edge, GraphBuilder, HandoffBuilder, Inputs, Node, Reducer, Step, Workflow};

@@ -8,3 +8,5 @@ pub(crate) const CHAT_TURNS: u32 = 10;
 pub(crate) const TRANSFERS: u32 = 16;
 /// Tasks of one run that go on at once.
 pub(crate) const CONCURRENCY: usize = 16;
+/// Items in the list that a node runs for.
+pub(crate) const MAX_ITEMS: usize = 256;

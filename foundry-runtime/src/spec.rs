@@ -3,6 +3,8 @@ use schemars::generate::SchemaSettings;
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::type_key::TypeKey;
+
 /// What a model is told about a tool.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
@@ -15,6 +17,8 @@ pub struct ToolSpec {
     pub parameters: Value,
     /// A call waits for the host's approval.
     pub requires_approval: bool,
+    #[serde(skip)]
+    pub(crate) needs: Vec<TypeKey>,
 }
 
 impl ToolSpec {
@@ -25,7 +29,16 @@ impl ToolSpec {
             description: description.into(),
             parameters,
             requires_approval: false,
+            needs: Vec::new(),
         }
+    }
+
+    /// Has the run of an agent that lists the tool refused, unless it was
+    /// [given](crate::Run::value) a `T`.
+    #[must_use]
+    pub fn needs<T: Send + Sync + 'static>(mut self) -> Self {
+        self.needs.push(TypeKey::of::<T>());
+        self
     }
 }
 

@@ -135,6 +135,10 @@ async fn pause(turn: &Turn, waiting: Vec<Approval>) -> Result<(), Error> {
         .map(|approval| approval.request.clone())
         .collect();
     turn.commit(Change::Paused { approvals: waiting }).await?;
+    // The run around a nested one asks again, under the ids that the host can answer.
+    if turn.scope().settings.nesting.is_some() {
+        return Ok(());
+    }
     for request in requests {
         turn.emit(|| EventKind::ApprovalRequested { request });
     }

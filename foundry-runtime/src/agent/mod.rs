@@ -2,6 +2,7 @@
 
 mod approvals;
 mod handoff;
+mod instructions;
 mod options;
 mod tool_round;
 mod turn;
@@ -13,8 +14,9 @@ pub use options::AgentOptions;
 
 pub(crate) use self::approvals::forward_requests;
 pub(crate) use self::handoff::handoff_spec;
+use self::instructions::ExtraInstructions;
 pub(crate) use self::options::ToolSource;
-pub(crate) use self::turn_loop::{Place, take_turn};
+pub(crate) use self::turn_loop::{History, Place, take_turn};
 use crate::chat::{ChatClient, OutputSchema};
 use crate::error::Error;
 use crate::middleware::{Middleware, Stack};
@@ -23,6 +25,7 @@ use crate::output::OutputType;
 use crate::problem::{Problem, Problems};
 use crate::spec::ToolSpec;
 use crate::tool::{OfferedTool, Tool};
+use crate::type_key::TypeKey;
 
 /// A type with `#[foundry_agent]`. The generated code implements it.
 pub trait DeclaredAgent: 'static {
@@ -39,6 +42,9 @@ pub(crate) struct Definition {
     pub(crate) name: String,
     pub(crate) description: String,
     pub(crate) instructions: String,
+    pub(crate) extra_instructions: Option<ExtraInstructions>,
+    /// The values that its instructions and its listed tools must be given.
+    pub(crate) needs: Vec<TypeKey>,
     pub(crate) client: Arc<dyn ChatClient>,
     pub(crate) tools: Vec<OfferedTool>,
     pub(crate) output: Option<OutputType>,
@@ -114,6 +120,7 @@ impl Agent {
     /// If the tool's name is taken, or is one that providers refuse.
     pub fn with_tool(mut self, tool: impl Tool) -> Result<Self, Error> {
         let definition = Arc::make_mut(&mut self.0);
+        definition.needs.extend(&tool.spec().needs);
         definition.tools.push(OfferedTool::new(Arc::new(tool)));
         check_tool_names(
             &definition.name,

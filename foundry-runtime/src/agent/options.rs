@@ -3,9 +3,10 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
+use super::instructions::ExtraInstructions;
 use crate::middleware::{Middleware, Stack};
 use crate::output::OutputType;
-use crate::tool::Tool;
+use crate::tool::{Tool, ToolContext, ToolError};
 use crate::type_key::TypeKey;
 
 /// What `#[foundry_agent]` says, for an agent that is only known at run time. Pass it to
@@ -19,6 +20,8 @@ pub struct AgentOptions {
     pub(crate) name: String,
     pub(crate) description: String,
     pub(crate) instructions: String,
+    pub(crate) extra_instructions: Option<ExtraInstructions>,
+    pub(crate) needs: Vec<TypeKey>,
     pub(crate) tools: Option<Vec<ToolSource>>,
     pub(crate) output: Option<OutputType>,
     pub(crate) client: Option<String>,
@@ -44,6 +47,8 @@ impl AgentOptions {
             name: name.into(),
             description: String::new(),
             instructions: String::new(),
+            extra_instructions: None,
+            needs: Vec::new(),
             tools: None,
             output: None,
             client: None,
@@ -68,6 +73,27 @@ impl AgentOptions {
             instructions: instructions.into(),
             ..self
         }
+    }
+
+    /// Has `write` add to its instructions for each turn, and again on resume. The text comes last,
+    /// so that providers can cache the rest. An error fails the turn.
+    pub fn extra_instructions<F>(
+        self,
+        write: impl Fn(ToolContext) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<String, ToolError>> + Send + 'static,
+    {
+        Self {
+            extra_instructions: Some(ExtraInstructions::new(write)),
+            ..self
+        }
+    }
+
+    /// Has a run that was not [given](crate::Run::value) a `T` refused before it starts.
+    pub fn needs<T: Send + Sync + 'static>(mut self) -> Self {
+        self.needs.push(TypeKey::of::<T>());
+        self
     }
 
     /// Gives it no tools but those that are named.

@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicBool;
 
 use super::handoff::take_handoff;
 use super::{Agent, Definition, check_tool_names, tool_round};
-use crate::chat::ChatRequest;
+use crate::chat::{ChatError, ChatErrorKind, ChatRequest, ChatResponse, FinishReason};
 use crate::error::{Error, ErrorKind};
 use crate::future::BoxFuture;
 use crate::message::{Message, Part, Role};
@@ -21,9 +21,21 @@ const MAX_FAILING_ROUNDS: u32 = 3;
 
 /// What the topology adds to an agent's turn.
 pub(crate) struct Place<'a> {
+    pub(crate) history: History,
     pub(crate) briefing: Vec<Message>,
     pub(crate) handoffs: &'a [Arc<ToolSpec>],
     pub(crate) share_tool_results: bool,
+}
+
+/// What an agent has of the conversation.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum History {
+    /// It sees it, and what middleware puts in its place is kept for later turns.
+    Own,
+    /// It sees it, and a replacement lasts for this turn: other items share the agent's history, or
+    /// it is the outer run's.
+    Borrowed,
+    Hidden,
 }
 
 pub(crate) async fn take_turn(
@@ -33,8 +45,13 @@ pub(crate) async fn take_turn(
 ) -> Result<Ending, Error> {
     let agent = agent.definition();
     let mut run: BoxFuture<'_, _> = Box::pin(async move {
+        let extra = match &agent.extra_instructions {
+            Some(extra) => Box::pin(extra.write(turn)).await?,
+            None => String::new(),
+        };
         loop {
-            let setup = prepare(agent, turn, place).await?;
+            let mut setup = prepare(agent, turn, place).await?;
+            setup.add_instructions(&extra);
             if let Some(ending) = (Iteration {
                 agent,
                 turn,
@@ -55,14 +72,13 @@ pub(crate) async fn take_turn(
 }
 
 async fn prepare(agent: &Definition, turn: &Turn, place: &Place<'_>) -> Result<RunSetup, Error> {
-    let (history, through) = {
+    let (mut history, mut through) = (Vec::new(), 0);
+    if place.history != History::Hidden {
         let state = turn.session().known();
-        let through = state.transcript.len();
-        (
-            state.view(&agent.name, place.share_tool_results, through),
-            through,
-        )
-    };
+        through = state.transcript.len();
+        history = state.view(&agent.name, place.share_tool_results, through);
+        history.splice(..0, turn.scope().settings.earlier().iter().cloned());
+    }
     let mut setup = RunSetup {
         instructions: agent.instructions.clone(),
         notices: Vec::new(),
@@ -80,7 +96,7 @@ async fn prepare(agent: &Definition, turn: &Turn, place: &Place<'_>) -> Result<R
     if let Some(stored) = setup
         .replaced
         .take()
-        .filter(|stored| *stored != setup.history)
+        .filter(|stored| place.history == History::Own && *stored != setup.history)
     {
         turn.edit_history(HistoryEdit::between(&stored, &setup.history, through));
     }
@@ -239,6 +255,7 @@ impl Iteration<'_> {
             streamed,
         };
         let response = next.run(self.model_call()).await?;
+        check_says_something(&self.agent.name, &response)?;
         let mut calls = 0..;
         let parts = response
             .message
@@ -302,6 +319,33 @@ impl Iteration<'_> {
             client: Arc::clone(&agent.client),
             request,
             turn_input,
+            last_try_for: agent
+                .output
+                .clone()
+                .filter(|_| self.turn.with_task(|task| task.repaired)),
         }
     }
+}
+
+/// Refuses a reply that was stopped before any text or call, which would pass for an empty answer.
+fn check_says_something(agent: &str, response: &ChatResponse) -> Result<(), ChatError> {
+    let (kind, cause) = match response.finish_reason {
+        FinishReason::Length => (
+            ChatErrorKind::ContextLength,
+            "it reached its token limit first, perhaps in reasoning; raise `max_output_tokens`",
+        ),
+        FinishReason::ContentFilter => (
+            ChatErrorKind::Refusal,
+            "the provider's content filter stopped it",
+        ),
+        _ => return Ok(()),
+    };
+    let message = &response.message;
+    if message.tool_calls().next().is_some() || !message.text().trim().is_empty() {
+        return Ok(());
+    }
+    Err(ChatError::new(
+        kind,
+        format!("the model gave `{agent}` an empty reply: {cause}"),
+    ))
 }

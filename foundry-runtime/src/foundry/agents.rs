@@ -85,7 +85,11 @@ impl Bindings {
             }
         }
         middleware.add_all(&options.middleware);
+        let listed = tools.iter().filter(|_| options.tools.is_some());
+        let needs = listed.flat_map(|tool| &tool.spec().needs);
         Agent::new(Definition {
+            extra_instructions: options.extra_instructions.clone(),
+            needs: needs.chain(&options.needs).copied().collect(),
             name: options.name.clone(),
             description: options.description.clone(),
             instructions: options.instructions.clone(),

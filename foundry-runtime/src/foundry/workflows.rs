@@ -12,7 +12,7 @@ use crate::machine::TopologyKind;
 use crate::problem::{Problem, Problems};
 use crate::termination::TerminationCondition;
 use crate::type_key::TypeKey;
-use crate::workflow::{Body, Node, Plan, Workflow};
+use crate::workflow::{Body, Plan, Workflow};
 
 /// Builds declared agents, each once, and the workflows that they are in.
 pub(super) struct Assembly<'a> {
@@ -97,7 +97,7 @@ impl<'a> Assembly<'a> {
             Plan::in_order(
                 kind,
                 name.into(),
-                keys.iter().map(|key| members[key].clone()).collect(),
+                keys.iter().map(|key| members[key].clone().into()).collect(),
             )
         };
         let plan = match topology {
@@ -187,7 +187,7 @@ impl<'a> Assembly<'a> {
         };
         let first = nodes.iter().map(body).find(|body| body.name() == entry);
         let first = first.ok_or_else(|| Problem::UnknownName(entry.to_owned()))?;
-        let mut builder = Workflow::graph(name, Node(first));
+        let mut builder = Workflow::graph(name, first);
         for node in nodes {
             let body = body(node);
             let name = body.name().to_owned();
@@ -198,7 +198,7 @@ impl<'a> Assembly<'a> {
                 .cloned()
                 .fold(builder, |builder, edge| builder.edge(edge));
             if name != entry {
-                builder = builder.node(Node(body));
+                builder = builder.node(body);
             }
         }
         builder.plan()

@@ -1,6 +1,7 @@
 //! Who runs next. Nothing here does I/O, reads a clock or spawns.
 
 mod graph;
+pub(crate) mod loops;
 mod shape;
 mod task;
 mod turns;
@@ -10,7 +11,7 @@ use std::sync::Arc;
 pub use shape::{EdgeShape, Join, NodeKind, NodeShape, Routing, Shape, TopologyKind};
 pub use task::{Command, EdgeStatus, Outcome, Task, TaskEnd, Verdict};
 
-pub(crate) use self::graph::{Graph, NodeStatus};
+pub(crate) use self::graph::{Delivery, Duty, Graph, NodeStatus, TaskView};
 use self::turns::Turns;
 
 /// Says who runs next, given the outcomes so far. The same outcomes in the same order always give
@@ -94,6 +95,15 @@ impl Machine {
         match &self.state {
             State::Graph(graph) => Some(graph),
             State::Turns(_) => None,
+        }
+    }
+
+    /// What `task` does for its node, if it is running.
+    pub(crate) fn duty(&self, task: Task) -> Option<Duty> {
+        match (&self.verdict, &self.state) {
+            (Some(_), _) => None,
+            (None, State::Turns(turns)) => (turns.current() == task).then_some(Duty::Whole),
+            (None, State::Graph(graph)) => graph.duty(task.id),
         }
     }
 

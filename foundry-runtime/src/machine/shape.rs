@@ -55,6 +55,16 @@ pub struct EdgeShape {
     /// Its condition's name, or its `when` text.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub label: Option<String>,
+    /// It leads back, and is taken at most this many times each time that its loop is entered.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repeat: Option<u32>,
+    /// Its target runs once for each item of a list, which has at most this many.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub each: Option<usize>,
+}
+
+fn forward_edges(node: &NodeShape) -> impl Iterator<Item = &EdgeShape> {
+    node.edges.iter().filter(|edge| edge.repeat.is_none())
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -127,6 +137,16 @@ impl TopologyKind {
 }
 
 impl Shape {
+    /// The newest [`version`](Self::version) that this release can run.
+    pub const NEWEST_VERSION: u32 = 2;
+
+    /// The lowest version of the stored format that can hold it: 2 with a loop or a fan-out over a
+    /// list, and otherwise 1. An older release would read such a shape, and run it wrongly.
+    pub fn version(&self) -> u32 {
+        let mut edges = self.nodes.iter().flat_map(|node| &node.edges);
+        1 + u32::from(edges.any(|edge| edge.repeat.is_some() || edge.each.is_some()))
+    }
+
     pub(crate) fn position(&self, name: &str) -> Option<usize> {
         self.nodes.iter().position(|node| node.name == name)
     }
@@ -140,12 +160,15 @@ impl Shape {
     /// For each node, the first node of its branch: the stretch between a fork or join and the next.
     pub(crate) fn branch_heads(&self) -> Vec<usize> {
         let mut incoming = vec![0_usize; self.nodes.len()];
-        for edge in self.nodes.iter().flat_map(|node| &node.edges) {
+        for edge in self.nodes.iter().flat_map(forward_edges) {
             incoming[edge.target] += 1;
         }
-        let next = |node: usize| match self.nodes[node].edges.as_slice() {
-            [only] if incoming[only.target] == 1 => Some(only.target),
-            _ => None,
+        let next = |node: usize| {
+            let mut edges = forward_edges(&self.nodes[node]);
+            match (edges.next(), edges.next()) {
+                (Some(only), None) if incoming[only.target] == 1 => Some(only.target),
+                _ => None,
+            }
         };
         let mut is_head = vec![true; self.nodes.len()];
         (0..self.nodes.len())
@@ -199,12 +222,15 @@ impl Shape {
         })
     }
 
-    // Labels are left out: rewording one strands nothing.
+    // Labels and bounds are left out: changing one strands nothing.
     fn describe_edges(&self, node: &NodeShape) -> String {
         let edges = node.edges.iter().map(|edge| {
             let optional = if edge.optional { " (optional)" } else { "" };
             let otherwise = if edge.otherwise { " (otherwise)" } else { "" };
-            format!("{}{optional}{otherwise}", self.nodes[edge.target].name)
+            let repeat = edge.repeat.map_or("", |_| " (repeat)");
+            let each = edge.each.map_or("", |_| " (each)");
+            let target = &self.nodes[edge.target].name;
+            format!("{target}{optional}{otherwise}{repeat}{each}")
         });
         names::list(edges.collect::<Vec<_>>().iter().map(String::as_str))
     }

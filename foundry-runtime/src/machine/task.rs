@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Task {
-    /// Unique within a run: the node's index in a sequence or graph, else the turn's number.
+    /// Unique within a run. In a conversation it is the turn's number. A node that runs once has
+    /// its index, and one that runs again, in a loop or for items, has further ids.
     pub id: usize,
     /// An index into [`Shape::nodes`].
     pub node: usize,
@@ -40,6 +41,8 @@ pub enum TaskEnd {
     Terminated,
     /// It failed.
     Failed,
+    /// It made the list that its node runs for, which has this many items.
+    Listed(usize),
 }
 
 /// What a driver is to do.

@@ -30,7 +30,7 @@ impl Turns {
         }
         let limit = shape.limit as usize;
         let next = match &outcome.end {
-            TaskEnd::Failed => return Some(Verdict::Failed(id)),
+            TaskEnd::Failed | TaskEnd::Listed(_) => return Some(Verdict::Failed(id)),
             TaskEnd::Terminated => return Some(Verdict::Terminated(id)),
             TaskEnd::Completed(_) if shape.kind == TopologyKind::GroupChat => {
                 if id + 1 >= limit {

@@ -5,6 +5,7 @@ use super::Middleware;
 use crate::chat::{ChatClient, ChatRequest, ChatResponse, Delta, DeltaSink};
 use crate::error::Error;
 use crate::future::BoxFuture;
+use crate::output::OutputType;
 use crate::turn::{EventKind, Turn};
 
 /// A model call on its way to the provider.
@@ -17,6 +18,8 @@ pub struct ModelCall {
     pub request: ChatRequest,
     /// The index in the request's messages of the user message that this turn answers.
     pub turn_input: Option<usize>,
+    /// The type that the reply must have, if this is the last try at a typed answer.
+    pub(crate) last_try_for: Option<OutputType>,
 }
 
 impl ModelCall {
@@ -26,6 +29,7 @@ impl ModelCall {
             client,
             request,
             turn_input: None,
+            last_try_for: None,
         }
     }
 }
@@ -54,6 +58,13 @@ impl<'a> NextModelCall<'a> {
             .is_some_and(|streamed| streamed.load(Ordering::Relaxed))
     }
 
+    /// Starts over for a reply that takes the place of one which has ended.
+    pub(super) fn forget_streamed(self) {
+        if let Some(streamed) = self.streamed {
+            streamed.store(false, Ordering::Relaxed);
+        }
+    }
+
     async fn send(self, call: ModelCall) -> Result<ChatResponse, Error> {
         let (
             turn,
@@ -61,14 +72,14 @@ impl<'a> NextModelCall<'a> {
                 client, request, ..
             },
         ) = (self.turn, call);
-        turn.scope().admit_model_call().await?;
+        turn.admit_model_call().await?;
         turn.emit(|| EventKind::ModelCallStarted {
             model: client.info().model,
         });
         let forward = |delta: Delta<'_>| self.forward(delta);
         let sink = self.streamed.map(|_| &forward as &dyn DeltaSink);
         let response = client.complete(&request, sink).await?;
-        turn.add_usage(response.usage);
+        turn.count_call(response.usage);
         // A client that does not stream still gives its text to a caller that does.
         if !self.has_streamed() && sink.is_some() {
             self.forward(Delta::Text(&response.message.text()));

@@ -14,6 +14,7 @@ use tokio::time::Instant;
 use tracing::Instrument as _;
 
 use super::Run;
+use super::start::Start;
 use super::task::{Assigner, Report};
 use crate::error::{Error, ErrorKind};
 use crate::machine::{Command, Machine, Shape, Task, TopologyKind, Verdict};
@@ -68,16 +69,20 @@ async fn run_locked(
     events: Option<UnboundedSender<Event>>,
 ) -> Result<RunResult, Error> {
     let claim = random::id();
+    let is_resumed = matches!(start, Start::Resume(_));
+    if let Err(missing) = settings.values.require(&plan.needs()) {
+        session.refresh().await?;
+        // A finished run gives its recorded result, and needs nothing for that.
+        if !is_resumed || !session.with_run(RunState::is_finished)? {
+            return Err(missing.into());
+        }
+    }
     start.open(&plan, session, &claim).await?;
     if let Some(events) = &events {
         let kind = EventKind::WorkflowStarted {
             topology: plan.shape.kind,
         };
-        let _ = events.send(Event {
-            source: plan.shape.name.clone(),
-            graph: None,
-            kind,
-        });
+        let _ = events.send(Event::of_run(&plan.shape.name, settings.path(), kind));
     }
     let (machine, seen, shape) =
         session.with_run(|run| (run.machine(), run.outcomes.len(), Arc::clone(&run.shape)))?;
@@ -88,11 +93,19 @@ async fn run_locked(
     let token = settings.cancellation.clone();
     // Tells work that outlives its future, such as a blocking tool, that the run is over.
     let cancel_on_drop = token.clone().drop_guard();
-    let scope = Arc::new(Scope::new(session.clone(), claim, settings, events));
+    let scope = Arc::new(Scope::new(
+        session.clone(),
+        claim,
+        settings,
+        events,
+        is_resumed,
+    ));
     let mut driver = Driver {
         scope: &scope,
         machine,
         seen,
+        queued: VecDeque::new(),
+        paused: Vec::new(),
     };
     let assigner = Assigner::new(&plan, &shape, &scope);
     let interruption = {
@@ -134,27 +147,28 @@ struct Driver<'a> {
     machine: Machine,
     /// How many of the log's outcomes the machine has taken in.
     seen: usize,
+    /// These two may hold tasks that were cancelled since, which are dropped when their turn comes.
+    queued: VecDeque<Task>,
+    /// Each with the ids of the requests that it waits for.
+    paused: Vec<(Task, Vec<String>)>,
 }
 
 impl Driver<'_> {
-    /// Returns when the run has its verdict, or all that is left waits for approval.
+    /// Returns when the run has its verdict, or all that is left waits for the host.
     async fn drive(&mut self, assigner: &Assigner<'_>) -> Result<(), Error> {
-        let mut queued = VecDeque::new();
-        let mut paused: Vec<(Task, Vec<String>)> = Vec::new();
+        let scope = self.scope;
         let mut tokens: HashMap<usize, CancellationToken> = HashMap::new();
         let mut errors: HashMap<usize, Error> = HashMap::new();
         let mut active = FuturesUnordered::new();
+        let mut next_answer = None;
         loop {
             for command in self.machine.take_commands() {
                 match command {
-                    Command::Start(task) => queued.push_back(task),
-                    Command::Cancel(task) => match tokens.get(&task.id) {
-                        Some(token) => token.cancel(),
-                        None => {
-                            queued.retain(|other| *other != task);
-                            paused.retain(|(other, _)| *other != task);
-                        }
-                    },
+                    Command::Start(task) => self.queued.push_back(task),
+                    Command::Cancel(task) => tokens
+                        .get(&task.id)
+                        .into_iter()
+                        .for_each(CancellationToken::cancel),
                 }
             }
             match self.machine.verdict() {
@@ -163,25 +177,38 @@ impl Driver<'_> {
                 None => {}
             }
             while active.len() < assigner.max_concurrency()
-                && let Some(task) = queued.pop_front()
+                && let Some(task) = self.next_queued()
             {
                 let assignment = assigner.assign(&self.machine, task)?;
                 tokens.insert(task.id, assignment.cancellation().clone());
                 // Boxed, because the set also allocates a spare node of the size of its futures.
                 active.push(Box::pin(async move { (task, assignment.run(false).await) }));
             }
-            self.scope
-                .active_tasks
-                .store(active.len(), Ordering::Relaxed);
-            let Some((task, report)) = active.next().await else {
+            scope.active_tasks.store(active.len(), Ordering::Relaxed);
+            let ended = if self.paused.is_empty() || active.is_empty() {
+                active.next().await
+            } else {
+                let answered =
+                    next_answer.get_or_insert_with(|| Box::pin(scope.session.next_answer()));
+                let Either::Right((ended, _)) = select(answered, active.next()).await else {
+                    next_answer = None;
+                    self.requeue_answered(0);
+                    continue;
+                };
+                ended
+            };
+            let Some((task, report)) = ended else {
                 // The tasks may have seen a cancellation before the run has.
-                if self.scope.settings.cancellation.is_cancelled() {
+                if scope.settings.cancellation.is_cancelled() {
                     return Err(ErrorKind::Cancelled.into());
                 }
-                if self.requeue_answered(&mut paused, &mut queued).await? {
-                    continue;
+                next_answer = None;
+                scope.session.refresh().await?;
+                self.requeue_answered(0);
+                if self.queued.is_empty() {
+                    return Ok(());
                 }
-                return Ok(());
+                continue;
             };
             tokens.remove(&task.id);
             // A halt is dropped only after the machine has seen the outcome that it is for.
@@ -193,12 +220,23 @@ impl Driver<'_> {
                     None
                 }
                 Report::Paused(requests) => {
-                    paused.push((task, requests));
+                    self.paused.push((task, requests));
+                    // Its answer may have come before its report.
+                    self.requeue_answered(self.paused.len() - 1);
                     None
                 }
             };
+            if self.paused.is_empty() {
+                // A read of the store that nothing polls would keep its connection.
+                next_answer = None;
+            }
             self.take_outcomes()?;
         }
+    }
+
+    fn next_queued(&mut self) -> Option<Task> {
+        let mut queued = std::iter::from_fn(|| self.queued.pop_front());
+        queued.find(|&task| self.machine.duty(task).is_some())
     }
 
     /// Feeds the machine in the log's order, which a resume will repeat.
@@ -212,22 +250,19 @@ impl Driver<'_> {
         })
     }
 
-    /// Finds the paused tasks that were answered while other branches ran.
-    async fn requeue_answered(
-        &self,
-        paused: &mut Vec<(Task, Vec<String>)>,
-        queued: &mut VecDeque<Task>,
-    ) -> Result<bool, Error> {
-        self.scope.session.refresh().await?;
+    /// Queues the paused tasks, from this index on, that have an answer now.
+    fn requeue_answered(&mut self, from: usize) {
         let state = self.scope.session.known();
-        let answered = paused.extract_if(.., |(task, requests)| {
+        let answered = self.paused.extract_if(from.., |(task, requests)| {
             let mut approvals = state
                 .task(task.id)
                 .into_iter()
                 .flat_map(|task| &task.approvals);
             approvals.any(|a| a.answer.is_some() && requests.iter().any(|id| id == a.request.id()))
         });
-        queued.extend(answered.map(|(task, _)| task));
-        Ok(!queued.is_empty())
+        // They have waited their turn once, and someone is waiting to see them go on.
+        for (task, _) in answered.collect::<Vec<_>>().into_iter().rev() {
+            self.queued.push_front(task);
+        }
     }
 }

@@ -157,6 +157,13 @@ impl ExternalRun {
         self
     }
 
+    /// As [`Run::nested_events`](super::Run::nested_events).
+    #[must_use]
+    pub fn nested_events(mut self) -> Self {
+        self.settings.nested_events = true;
+        self
+    }
+
     /// Starts a run on `input`, or with none resumes the session's.
     ///
     /// # Errors
@@ -177,7 +184,7 @@ impl ExternalRun {
         if let Some(events) = &self.events {
             let topology = progress.shape.kind;
             let kind = EventKind::WorkflowStarted { topology };
-            let _ = events.send(run_event(&progress.shape, kind));
+            let _ = events.send(Event::of_run(&progress.shape.name, &[], kind));
         }
         Ok(progress)
     }
@@ -224,11 +231,13 @@ impl ExternalRun {
         session.known().check_claim(&self.claim)?;
         let (machine, shape) = session.with_run(|run| (run.machine(), run.shape.clone()))?;
         session.with_run(|run| run.check_shape(runner.shape(), &machine))??;
+        self.settings.values.require(&runner.0.needs())?;
         let scope = Arc::new(Scope::new(
             session.clone(),
             self.claim.clone(),
             self.settings.clone(),
             self.events.clone(),
+            true,
         ));
         let active = machine.running().len().min(runner.shape().max_concurrency);
         scope.active_tasks.store(active, Ordering::Relaxed);
@@ -293,21 +302,17 @@ impl ExternalRun {
     /// session.
     pub fn last_event(&self) -> Option<Event> {
         let shape = self.read(|run| Arc::clone(&run.shape))?;
-        Some(run_event(&shape, EventKind::ending(&self.result())))
+        Some(Event::of_run(
+            &shape.name,
+            &[],
+            EventKind::ending(&self.result()),
+        ))
     }
 
     fn read<T>(&self, read: impl FnOnce(&RunState) -> T) -> Option<T> {
         let state = self.session.known();
         let run = state.run.as_ref().filter(|run| run.claim == self.claim);
         run.map(read)
-    }
-}
-
-fn run_event(shape: &Shape, kind: EventKind) -> Event {
-    Event {
-        source: shape.name.clone(),
-        graph: None,
-        kind,
     }
 }
 

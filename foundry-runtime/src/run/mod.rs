@@ -5,7 +5,6 @@ mod external;
 mod input;
 mod nested;
 mod request;
-mod routing;
 mod runner;
 mod start;
 mod stream;

@@ -82,13 +82,17 @@ impl Run {
         self
     }
 
-    /// Gives the run the values of `turn`'s, and cancels it with that turn. It is for work that
+    /// Gives the run the values and budgets of `turn`'s, and cancels it with that turn. It is for work that
     /// goes on beside the turn; [`ToolContext::run`](crate::ToolContext::run) waits for its work.
     pub fn beside(self, turn: &Turn) -> Self {
-        self.with_settings(Settings {
-            outer: None,
-            ..turn.nested_settings()
-        })
+        self.with_settings(turn.inner_settings(None))
+    }
+
+    /// Puts the events of nested runs on its [`stream`](Self::stream) too, each with its
+    /// [`path`](crate::Event::path).
+    pub fn nested_events(mut self) -> Self {
+        self.settings.nested_events = true;
+        self
     }
 
     /// The run as a stream of events. It starts when the stream is first polled.

@@ -1,3 +1,4 @@
+use std::any::TypeId;
 use std::sync::Arc;
 
 use schemars::JsonSchema;
@@ -5,8 +6,8 @@ use serde::Deserialize;
 
 use super::start::Start;
 use super::{Input, Run};
-use crate::agent::Agent;
-use crate::machine::Shape;
+use crate::agent::{Agent, AgentOptions};
+use crate::machine::{Shape, TopologyKind};
 use crate::session::Session;
 use crate::tool::{FunctionTool, ToolContext};
 use crate::workflow::{Plan, Workflow};
@@ -46,14 +47,33 @@ impl Runner {
     /// A tool through which another agent gives this one a task, as [`ToolContext::run`] does.
     pub fn as_tool(&self, name: impl Into<String>, description: impl Into<String>) -> FunctionTool {
         let runner = self.clone();
-        FunctionTool::new(
+        let mut tool = FunctionTool::new(
             name,
             description,
             move |request: Request, context: ToolContext| {
                 let runner = runner.clone();
                 async move { Ok(context.run(runner, request.input).await?.text().to_owned()) }
             },
-        )
+        );
+        tool.spec.needs = self.0.needs();
+        tool
+    }
+
+    /// The id and the name of each type that a run must be [given](Run::value) a value of.
+    pub fn needs(&self) -> impl Iterator<Item = (TypeId, &'static str)> {
+        self.0.needs().into_iter().map(|key| (key.id, key.name))
+    }
+}
+
+impl AgentOptions {
+    /// Adds an agent or a workflow as a tool of its own name, which takes a task and gives the answer.
+    pub fn delegate(self, runner: impl Into<Runner>) -> Self {
+        let runner = runner.into();
+        let description = match (runner.shape().kind, runner.0.nodes[0].agent()) {
+            (TopologyKind::Agent, Some(agent)) => agent.description().to_owned(),
+            _ => format!("Runs the {} workflow on a task.", runner.name()),
+        };
+        self.tool(runner.as_tool(runner.name(), description))
     }
 }
 

@@ -81,12 +81,7 @@ impl RunStream {
     }
 
     fn last_event(&self, ended: &Ended) -> Event {
-        let kind = EventKind::ending(ended);
-        Event {
-            source: self.name.clone(),
-            graph: None,
-            kind,
-        }
+        Event::of_run(&self.name, &[], EventKind::ending(ended))
     }
 }
 

@@ -1,5 +1,10 @@
 //! Asking the host before a tool runs.
 
+use std::future::pending;
+use std::pin::pin;
+use std::time::Duration;
+
+use futures_util::future::select;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -9,6 +14,9 @@ use super::state::State;
 use crate::error::{Error, ErrorKind};
 use crate::message::ToolCall;
 use crate::random;
+
+/// How often a run that has both paused and running tasks reads its store.
+const LOOK_FOR_ANSWERS: Duration = Duration::from_millis(200);
 
 /// A tool call that waits for the host's answer.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -223,6 +231,22 @@ impl Session {
                 prepare,
             )
             .await?;
+        self.journal().answered.notify_one();
         Ok(unbound)
+    }
+
+    /// Returns once an answer may have arrived: at once through this handle, and through any other
+    /// at the next look at the store. Only the run's driver may wait here.
+    pub(crate) async fn next_answer(&self) {
+        let journal = self.journal();
+        let look = async {
+            while journal.backing.is_some() {
+                tokio::time::sleep(LOOK_FOR_ANSWERS).await;
+                // A store that is down shows at the run's next write.
+                let _ = journal.refresh().await;
+            }
+            pending::<()>().await;
+        };
+        select(pin!(journal.answered.notified()), pin!(look)).await;
     }
 }

@@ -55,6 +55,8 @@ pub enum CheckpointKind {
     StageFinished,
     /// The session was pruned or forked.
     Snapshot,
+    /// The list that a node runs for was made.
+    ItemsListed,
 }
 
 fn kind_of(record: &Record) -> CheckpointKind {
@@ -72,6 +74,7 @@ fn kind_of(record: &Record) -> CheckpointKind {
             Change::ToolFinished { .. } => CheckpointKind::ToolFinished,
             Change::Paused { .. } => CheckpointKind::ApprovalRequested,
             Change::Completed { .. } | Change::Failed { .. } => CheckpointKind::StageFinished,
+            Change::Listed { .. } => CheckpointKind::ItemsListed,
             Change::Drained {}
             | Change::Repair { .. }
             | Change::Continued { .. }

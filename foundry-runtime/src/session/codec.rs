@@ -7,10 +7,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::record::{Record, Timestamp};
-use super::seal;
+use super::{seal, version};
 use crate::store::StoreError;
 
-const VERSION: u32 = 1;
 const LARGE_STRING_BYTES: usize = 1024;
 const MAX_RECORD_BYTES: usize = 256 << 20;
 /// Fewer brackets than this cannot nest past what the JSON reader accepts.
@@ -61,7 +60,7 @@ impl Codec {
             reason: format!("it nests too deeply ({error})"),
         };
         let envelope = Envelope {
-            version: VERSION,
+            version: version::of(record),
             at,
             record,
             shared: BTreeMap::new(),
@@ -131,12 +130,12 @@ impl Codec {
         }
         // A serde message can quote the record, and so users' text.
         let unreadable = |_| match serde_json::from_str(data) {
-            Ok(Version { version }) if version > VERSION => newer(version),
+            Ok(Version { version }) if version > version::NEWEST => newer(version),
             _ => damaged("it is not a valid record"),
         };
         if !has_large_string(data) {
             let envelope: Envelope<Record> = serde_json::from_str(data).map_err(unreadable)?;
-            if envelope.version == VERSION && envelope.shared.is_empty() {
+            if envelope.version <= version::NEWEST && envelope.shared.is_empty() {
                 if matches!(envelope.record, Record::Snapshot(_)) {
                     *self = Self::default();
                 }
@@ -144,7 +143,7 @@ impl Codec {
             }
         }
         let mut envelope: Envelope<Value> = serde_json::from_str(data).map_err(unreadable)?;
-        if envelope.version > VERSION {
+        if envelope.version > version::NEWEST {
             return Err(newer(envelope.version));
         }
         if envelope.record.get("snapshot").is_some() {
@@ -170,7 +169,7 @@ impl Codec {
 fn newer(found: u32) -> StoreError {
     StoreError::NewerVersion {
         found,
-        supported: VERSION,
+        supported: version::NEWEST,
     }
 }
 

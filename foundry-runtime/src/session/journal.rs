@@ -4,6 +4,7 @@ use std::future::ready;
 use std::sync::{Arc, MutexGuard};
 
 use futures_util::future::Either;
+use tokio::sync::Notify;
 
 use super::cursor::{Cursor, apply};
 use super::record::{Record, now};
@@ -29,6 +30,8 @@ pub(super) struct Journal {
     state: Mutex<State>,
     /// A run's tasks do take turns, which spares them conflicts with each other.
     task_writes: tokio::sync::Mutex<()>,
+    /// Holds a permit once the state may have an answer that the run's driver has not seen.
+    pub(super) answered: Notify,
 }
 
 #[derive(Default)]
@@ -104,6 +107,9 @@ impl Journal {
             return Ok(false);
         }
         let seen = records.partition_point(|record| record.position < place.cursor.next);
+        if seen < records.len() {
+            self.answered.notify_one();
+        }
         let folded = place.cursor.fold(&mut self.state(), &records[seen..]);
         place.unless_spoiled(folded).map(|()| true)
     }
@@ -124,6 +130,7 @@ impl Journal {
         }
         place.replace(cursor);
         *self.state() = state;
+        self.answered.notify_one();
         Ok(true)
     }
 

@@ -2,6 +2,7 @@
 
 mod approval;
 mod checkpoint;
+pub(crate) mod children;
 mod codec;
 mod cursor;
 mod follower;
@@ -14,8 +15,11 @@ mod result;
 mod seal;
 mod sessions;
 mod stage;
+mod stages;
 pub(crate) mod state;
+mod task_output;
 pub(crate) mod task_state;
+mod version;
 pub(crate) mod view;
 
 use std::collections::HashMap;
@@ -32,7 +36,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 pub use sessions::Sessions;
-pub use stage::{Branch, Stage, StageEdge, StageStatus, ToolFailure};
+pub use stage::{Branch, Loop, Stage, StageEdge, StageStatus, ToolFailure};
+pub use task_output::DeclaredNode;
+pub(crate) use task_output::{TaskOutput, decode as decode_output};
 
 use self::journal::{Backing, Journal};
 use self::record::Record;

@@ -1,7 +1,8 @@
 //! What a session's log holds. These types, and all that they contain, are the stored format.
 //!
 //! Each variant has named fields, so that it can gain one. A new field needs a default, and an older
-//! release must be right to ignore it. Any other change, a new variant included, needs a new version.
+//! release must be right to ignore it. Any other change, a new variant included, needs a new version,
+//! which `version.rs` must then ask for.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -34,6 +35,10 @@ pub(crate) type Values = BTreeMap<String, Arc<Value>>;
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[expect(
+    clippy::large_enum_variant,
+    reason = "most records are tasks', and none is kept"
+)]
 pub(crate) enum Record {
     /// Also abandons the run before, if that is unfinished.
     Started {
@@ -117,8 +122,14 @@ pub(crate) enum Change {
         /// Left out when it is the last reply's text.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         output: Option<Arc<str>>,
+        /// The output is a string, even if it reads as JSON.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_string: bool,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         edges: Vec<usize>,
+        /// The `repeat` edge that only its bound kept from being taken.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        spent: Option<usize>,
         /// Left out when the task simply ended.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         reason: Option<StopReason>,
@@ -126,6 +137,32 @@ pub(crate) enum Change {
     Failed {
         error: ErrorKind,
     },
+    /// Ends the task that makes the list which its node runs for.
+    Listed {
+        list: List,
+    },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct List {
+    pub(crate) items: Vec<Arc<Value>>,
+    /// Each item is a [`Message`], which an agent is given whole.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) of_messages: bool,
+}
+
+pub(crate) struct ListItem {
+    pub(crate) value: Arc<Value>,
+    pub(crate) is_message: bool,
+}
+
+impl List {
+    pub(crate) fn item(&self, index: usize) -> Option<ListItem> {
+        Some(ListItem {
+            value: Arc::clone(self.items.get(index)?),
+            is_message: self.of_messages,
+        })
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -141,6 +178,9 @@ pub(crate) struct Handoff {
 pub(crate) struct Effects {
     #[serde(skip_serializing_if = "is_unused")]
     pub(crate) usage: Usage,
+    /// For each child session, how much of its run's usage is now in the task's.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) nested: BTreeMap<String, Usage>,
     #[serde(skip_serializing_if = "Values::is_empty")]
     pub(crate) values: Values,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -156,6 +196,7 @@ fn is_unused(usage: &Usage) -> bool {
 impl Effects {
     pub(crate) fn is_empty(&self) -> bool {
         is_unused(&self.usage)
+            && self.nested.is_empty()
             && self.values.is_empty()
             && self.injected.is_empty()
             && self.history.is_none()

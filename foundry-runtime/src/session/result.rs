@@ -5,14 +5,13 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{Branch, Stage, StageEdge, StageStatus};
+use super::state::{RunState, RunStatus};
+use super::task_output::{self, DeclaredNode, TaskOutput};
+use super::{ApprovalRequest, Branch, Loop, Session, Stage, StageStatus, stages};
 use crate::chat::Usage;
 use crate::error::{Error, ErrorKind};
-use crate::machine::{EdgeStatus, Machine, NodeKind, NodeStatus, Shape, Task, TaskEnd};
+use crate::machine::{Machine, NodeKind, Shape};
 use crate::message::{Citation, Message};
-use crate::output;
-use crate::session::state::{RunState, RunStatus};
-use crate::session::{ApprovalRequest, Session};
 
 /// Why a run stopped.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -44,10 +43,12 @@ pub enum StopReason {
 #[derive(Clone, Debug)]
 pub struct RunResult {
     text: String,
+    is_string: bool,
     stop_reason: StopReason,
     usage: Usage,
     duration: Duration,
     stages: Vec<Stage>,
+    loops: Vec<Loop>,
     pending: Vec<ApprovalRequest>,
     session: Session,
     shape: Arc<Shape>,
@@ -64,7 +65,55 @@ impl RunResult {
     /// # Errors
     /// If the answer is not a `T`.
     pub fn output<T: DeserializeOwned>(&self) -> Result<T, Error> {
-        output::decode(&self.shape.name, &self.text)
+        task_output::decode(&self.shape.name, &self.text, self.is_string)
+    }
+
+    /// The output of a declared node, from its last pass.
+    ///
+    /// # Errors
+    /// If the node did not complete, or ran for each item: see [`outputs_of`](Self::outputs_of).
+    pub fn output_of<N: DeclaredNode>(&self) -> Result<N::Output, Error> {
+        let output = self.completed(N::NODE, false)?;
+        output.typed(N::IS_TYPED).decode(N::NODE)
+    }
+
+    /// The outputs of a declared node that ran for each item, in the items' order.
+    ///
+    /// # Errors
+    /// If the node did not complete, or did not run for items.
+    pub fn outputs_of<N: DeclaredNode>(&self) -> Result<Vec<N::Output>, Error> {
+        self.completed(N::NODE, true)?.decode_each::<N>()
+    }
+
+    fn completed(&self, node: &str, for_items: bool) -> Result<TaskOutput, ErrorKind> {
+        let Some(stage) = self.stage(node) else {
+            let known = self.shape.nodes.iter().map(|node| node.name.clone());
+            let (name, known) = (node.to_owned(), known.collect());
+            return Err(ErrorKind::UnknownName { name, known });
+        };
+        let mut edges = self.shape.nodes.iter().flat_map(|node| &node.edges);
+        let has_items =
+            edges.any(|edge| edge.each.is_some() && self.shape.nodes[edge.target].name == node);
+        let cause = match (stage.status, has_items, for_items) {
+            (_, true, false) => "it runs for each item, so use `outputs_of`".to_owned(),
+            (_, false, true) => "it runs once, so use `output_of`".to_owned(),
+            (StageStatus::Completed, ..) => return Ok(stage.handed_on()),
+            (status, ..) => format!("it has none, since its status is {status:?}"),
+        };
+        let name = node.to_owned();
+        Err(ErrorKind::Output { name, cause })
+    }
+
+    pub(crate) fn answer(&self) -> TaskOutput {
+        TaskOutput {
+            text: self.text.as_str().into(),
+            is_string: self.is_string,
+        }
+    }
+
+    /// The graph's loops, inner ones first.
+    pub fn loops(&self) -> &[Loop] {
+        &self.loops
     }
 
     /// The published name and text of each completed agent turn, in order.
@@ -109,19 +158,21 @@ impl RunResult {
         if self.shape.kind.is_conversation() {
             return Vec::new();
         }
-        let stages: HashMap<_, _> = self
-            .stages
-            .iter()
-            .map(|stage| (&stage.name, stage))
-            .collect();
+        let mut stages: HashMap<_, Vec<_>> = HashMap::new();
+        for stage in &self.stages {
+            stages.entry(&stage.name).or_default().push(stage);
+        }
         let heads = self.shape.branch_heads();
         let branch = |head: usize| {
             let next = |&node: &usize| {
-                let target = self.shape.nodes[node].edges.first()?.target;
+                let mut edges = self.shape.nodes[node].edges.iter();
+                let target = edges.find(|edge| edge.repeat.is_none())?.target;
                 (heads[target] == head && target != head).then_some(target)
             };
             let nodes = std::iter::successors(Some(head), next).map(|n| &self.shape.nodes[n].name);
-            let stages: Vec<_> = nodes.filter_map(|name| stages.get(name)).collect();
+            let all: Vec<_> = nodes.filter_map(|name| stages.get(name)).collect();
+            let stages: Vec<_> = all.iter().filter_map(|of_node| of_node.last()).collect();
+            let all = || all.iter().copied().flatten();
             let statuses = stages.iter().map(|stage| stage.status).enumerate();
             let mut notable = statuses.filter(|&(place, status)| {
                 status != StageStatus::Completed && (place == 0 || status != StageStatus::Skipped)
@@ -132,8 +183,8 @@ impl RunResult {
                 status: notable
                     .next()
                     .map_or(StageStatus::Completed, |(_, status)| status),
-                duration: stages.iter().map(|stage| stage.duration).sum(),
-                usage: stages.iter().map(|stage| stage.usage).sum(),
+                duration: all().map(|stage| stage.duration).sum(),
+                usage: all().map(|stage| stage.usage).sum(),
             }
         };
         (0..heads.len())
@@ -178,7 +229,7 @@ impl RunResult {
         let pending: Vec<_> = unanswered
             .map(|approval| approval.request.clone())
             .collect();
-        let stages = list_stages(run, machine);
+        let stages = stages::list(run, machine);
         let (stop_reason, text) = match &run.status {
             RunStatus::Finished(reason) => {
                 let answer = run.answer.iter().filter_map(|id| run.tasks.get(id));
@@ -196,8 +247,14 @@ impl RunResult {
             RunStatus::Open if pending.is_empty() => (StopReason::Unfinished, latest(&stages)),
             RunStatus::Open => (StopReason::Paused, latest(&stages)),
         };
+        let only_answer = match run.answer[..] {
+            [only] => run.tasks.get(&only),
+            _ => None,
+        };
         Self {
             text,
+            is_string: only_answer.is_some_and(|task| task.is_string),
+            loops: stages::loops(run, machine),
             stop_reason,
             usage: run.usage,
             duration: Duration::from_micros(run.updated_at.saturating_sub(run.started_at)),
@@ -228,85 +285,4 @@ fn latest(stages: &[Stage]) -> String {
         .find(|text| !text.is_empty())
         .cloned()
         .unwrap_or_default()
-}
-
-fn list_stages(run: &RunState, machine: &Machine) -> Vec<Stage> {
-    let Some(graph) = machine.graph() else {
-        let ended = run.outcomes.iter().filter_map(|outcome| {
-            let task = Task {
-                id: outcome.task,
-                node: run.tasks.get(&outcome.task)?.node,
-            };
-            let (status, taken) = match &outcome.end {
-                TaskEnd::Completed(edges) => (NodeStatus::Completed, edges.first()),
-                TaskEnd::Terminated => (NodeStatus::Completed, None),
-                TaskEnd::Failed => (NodeStatus::Failed, None),
-            };
-            Some(stage(
-                run,
-                task,
-                status,
-                taken.map(|&edge| (edge, EdgeStatus::Delivered)),
-            ))
-        });
-        let running = machine.running().into_iter();
-        return ended
-            .chain(running.map(|task| stage(run, task, NodeStatus::Running, [])))
-            .collect();
-    };
-    let mut listed = vec![false; run.shape.nodes.len()];
-    let order = run
-        .outcomes
-        .iter()
-        .map(|outcome| outcome.task)
-        .chain(0..listed.len());
-    let nodes = order.filter(|&id| {
-        listed
-            .get_mut(id)
-            .is_some_and(|l| !std::mem::replace(l, true))
-    });
-    let edges = |id| graph.edge_statuses(id).enumerate();
-    nodes
-        .map(|id| stage(run, Task { id, node: id }, graph.status(id), edges(id)))
-        .collect()
-}
-
-fn stage(
-    run: &RunState,
-    task: Task,
-    status: NodeStatus,
-    edges: impl IntoIterator<Item = (usize, EdgeStatus)>,
-) -> Stage {
-    let (node, state) = (&run.shape.nodes[task.node], run.tasks.get(&task.id));
-    let is_paused = state.is_some_and(|s| s.approvals.iter().any(|a| a.answer.is_none()));
-    let edge = |(index, status): (usize, EdgeStatus)| {
-        let target = run.shape.nodes[node.edges.get(index)?.target].name.clone();
-        Some(StageEdge { target, status })
-    };
-    let span = |from: u64, to: u64| Duration::from_micros(to.saturating_sub(from));
-    Stage {
-        name: node.name.clone(),
-        kind: node.kind,
-        status: match status {
-            NodeStatus::Completed => StageStatus::Completed,
-            NodeStatus::Failed => StageStatus::Failed,
-            NodeStatus::Skipped => StageStatus::Skipped,
-            NodeStatus::Cancelled => StageStatus::Cancelled,
-            NodeStatus::Running if is_paused => StageStatus::Paused,
-            NodeStatus::Running | NodeStatus::Waiting => StageStatus::Pending,
-        },
-        started: state
-            .map(|s| span(run.started_at, s.started_at))
-            .unwrap_or_default(),
-        duration: state
-            .map(|s| span(s.started_at, s.updated_at))
-            .unwrap_or_default(),
-        text: state.map(|s| s.text()).unwrap_or_default(),
-        edges: edges.into_iter().filter_map(edge).collect(),
-        usage: state.map(|s| s.usage).unwrap_or_default(),
-        messages: state.map(|s| s.messages.clone()).unwrap_or_default(),
-        finish_reason: state.and_then(|s| s.finish_reason.clone()),
-        tool_failures: state.map(|s| s.tool_failures.clone()).unwrap_or_default(),
-        error: state.and_then(|s| s.error.clone()),
-    }
 }

@@ -5,13 +5,15 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::ApprovalRequest;
+use super::task_output::{self, TaskOutput};
 use crate::chat::{FinishReason, Usage};
 use crate::error::{Error, ErrorKind};
 use crate::machine::{EdgeStatus, NodeKind};
 use crate::message::Message;
-use crate::output;
 
-/// One agent's turn, one step or one reduction. A graph has one for every node, run or not.
+/// One agent's turn, one step or one reduction. A graph has one for every node, run or not, and one
+/// more for each earlier pass of a loop and for each item.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Stage {
@@ -39,6 +41,18 @@ pub struct Stage {
     pub tool_failures: Vec<ToolFailure>,
     /// Why it failed, unless it was an input that failed.
     pub error: Option<ErrorKind>,
+    /// The pass of the innermost loop around it, counted from 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pass: Option<u32>,
+    /// The index of the item that it ran for. The node's own stage follows its items', as a
+    /// reduction of their outputs to one array.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub item: Option<usize>,
+    /// The run's pending requests that it waits for.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub pending_approvals: Vec<ApprovalRequest>,
+    #[serde(skip)]
+    pub(super) is_string: bool,
 }
 
 impl Stage {
@@ -47,7 +61,14 @@ impl Stage {
     /// # Errors
     /// If the output is not a `T`.
     pub fn output<T: DeserializeOwned>(&self) -> Result<T, Error> {
-        output::decode(&self.name, &self.text)
+        task_output::decode(&self.name, &self.text, self.is_string)
+    }
+
+    pub(super) fn handed_on(&self) -> TaskOutput {
+        TaskOutput {
+            text: self.text.as_str().into(),
+            is_string: self.is_string,
+        }
     }
 }
 
@@ -104,4 +125,17 @@ pub struct Branch {
     pub duration: Duration,
     /// The tokens that they used.
     pub usage: Usage,
+}
+
+/// How a loop went, the last time that it was entered.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Loop {
+    /// The published name of the node that its `repeat` edges lead back to.
+    pub target: String,
+    /// How many passes started. It is 0 if the loop was never entered.
+    pub passes: u32,
+    /// Another pass was asked for, and the bound refused it. Under `llm_choice`, which is not asked
+    /// about a spent edge, it says that an edge was spent.
+    pub hit_bound: bool,
 }

@@ -180,6 +180,7 @@ impl State {
             .or_insert_with(|| Box::new(TaskState::new(node, started_at)));
         run.usage += effects.usage;
         task.usage += effects.usage;
+        task.nested.extend(effects.nested);
         task.inbox.extend(effects.injected);
         if matches!(change, Change::Restarted { .. }) {
             task.restore_values(self.values.entry(name.clone()).or_default());
@@ -285,6 +286,14 @@ impl State {
             Some(run.shape.nodes[task.node].name.as_str())
         });
         speaking.or(self.last_speaker.as_deref())
+    }
+
+    /// The latest run's input.
+    pub(crate) fn input(&self) -> &[Message] {
+        let input = self.run.as_ref().map(|run| run.input.clone());
+        self.transcript
+            .get(input.unwrap_or_default())
+            .unwrap_or_default()
     }
 
     pub(super) fn is_empty(&self) -> bool {

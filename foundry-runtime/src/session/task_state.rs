@@ -6,7 +6,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::record::{Approval, Change, Handoff, Subject, Timestamp, Values};
+use super::TaskOutput;
+use super::record::{Approval, Change, Handoff, List, Subject, Timestamp, Values};
 use super::state::OutOfPlace;
 use super::{StopReason, ToolFailure};
 use crate::chat::{FinishReason, Usage};
@@ -46,8 +47,17 @@ pub(crate) struct TaskState {
     /// The agent's values as they were before the task changed them.
     original_values: BTreeMap<String, Option<Arc<Value>>>,
     pub(crate) usage: Usage,
+    /// For each child session, how much of its run's usage is in `usage`.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) nested: BTreeMap<String, Usage>,
     pub(crate) tool_failures: Vec<ToolFailure>,
     pub(crate) output: Option<Arc<str>>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_string: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) spent: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) list: Option<Box<List>>,
     pub(crate) reason: Option<StopReason>,
     pub(crate) error: Option<ErrorKind>,
 }
@@ -138,9 +148,12 @@ impl TaskState {
             }
             Change::Completed {
                 output,
+                is_string,
                 edges,
+                spent,
                 reason,
             } => {
+                (self.is_string, self.spent) = (is_string, spent);
                 self.output = Some(output.unwrap_or_else(|| self.text().into()));
                 let terminated = matches!(reason, Some(StopReason::Terminated { .. }));
                 self.reason = reason;
@@ -149,6 +162,11 @@ impl TaskState {
                 } else {
                     TaskEnd::Completed(edges)
                 }));
+            }
+            Change::Listed { list } => {
+                let end = TaskEnd::Listed(list.items.len());
+                self.list = Some(Box::new(list));
+                return Ok(Some(end));
             }
             Change::Failed { error } => {
                 self.error = Some(error);
@@ -309,6 +327,13 @@ impl TaskState {
         feedback
             .filter_map(|&index| self.messages.get(index))
             .chain(current)
+    }
+
+    pub(crate) fn handed_on(&self) -> Option<TaskOutput> {
+        Some(TaskOutput {
+            text: self.output.clone()?,
+            is_string: self.is_string,
+        })
     }
 
     /// Its output, or while it runs its last reply.

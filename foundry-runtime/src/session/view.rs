@@ -8,7 +8,7 @@ use crate::error::ErrorKind;
 use crate::message::{Message, Part, Role};
 
 /// What an agent carries in place of the start of the transcript.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Carried {
     messages: Vec<Message>,
     pub(super) through: usize,
@@ -69,11 +69,24 @@ impl State {
         share_tool_results: bool,
         through: usize,
     ) -> Vec<Message> {
-        let carried = self.carried.get(agent);
-        let mut view = carried
-            .map(|carried| carried.messages.clone())
-            .unwrap_or_default();
-        let start = carried.map_or(0, |carried| carried.through);
+        let carried = self.carried.get(agent).cloned().unwrap_or_default();
+        self.view_after(carried, agent, share_tool_results, through)
+    }
+
+    /// What `member` is given of the runs before the latest.
+    pub(crate) fn view_before_input(&self, member: &str) -> Vec<Message> {
+        let start = self.run.as_ref().map_or(0, |run| run.input.start);
+        self.view_after(Carried::default(), member, false, start)
+    }
+
+    fn view_after(
+        &self,
+        carried: Carried,
+        agent: &str,
+        share_tool_results: bool,
+        through: usize,
+    ) -> Vec<Message> {
+        let (mut view, start) = (carried.messages, carried.through);
         for message in self.transcript.get(start..through).unwrap_or_default() {
             match (
                 message.author.as_deref().filter(|&author| author != agent),
@@ -109,14 +122,23 @@ impl State {
         if edit.through > self.transcript.len() {
             return Err(TOO_FAR);
         }
-        let before = self.view(agent, share_tool_results, edit.through);
-        let mut messages = Vec::new();
-        for piece in edit.pieces {
+        let carried = self.carried.remove(agent).unwrap_or_default();
+        let mut messages = self.view_after(carried, agent, share_tool_results, edit.through);
+        // What is kept from the start stays where it is, so that a small edit costs little.
+        let (untouched, skipped) = match edit.pieces.first() {
+            Some(Piece::Keep(range)) if range.start == 0 => (range.end, 1),
+            _ => (0, 0),
+        };
+        let mut rest = Vec::new();
+        for piece in edit.pieces.into_iter().skip(skipped) {
             match piece {
-                Piece::Keep(range) => messages.extend_from_slice(before.get(range).ok_or(TOO_FAR)?),
-                Piece::New(message) => messages.push(message),
+                Piece::Keep(range) => rest.extend_from_slice(messages.get(range).ok_or(TOO_FAR)?),
+                Piece::New(message) => rest.push(message),
             }
         }
+        messages.get(..untouched).ok_or(TOO_FAR)?;
+        messages.truncate(untouched);
+        messages.append(&mut rest);
         self.carried.insert(
             agent.to_owned(),
             Carried {

@@ -2,6 +2,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::machine::{Join, NodeKind, NodeShape, Routing, Shape, TopologyKind};
+use crate::session::TaskOutput;
 use crate::tool::ToolContext;
 use crate::workflow::Inputs;
 
@@ -33,6 +34,16 @@ pub fn step_inputs<'a>(
         max_concurrency: 1,
         share_tool_results: false,
     };
-    let texts = outputs.into_values().map(Arc::from).enumerate();
-    Inputs::new(input.into(), Arc::new(shape), texts.collect(), context)
+    let output = |text: &str| TaskOutput {
+        text: text.into(),
+        is_string: false,
+    };
+    Inputs {
+        input: input.into(),
+        shape: Arc::new(shape),
+        outputs: outputs.into_values().map(output).enumerate().collect(),
+        reads: Vec::new(),
+        item: None,
+        context,
+    }
 }

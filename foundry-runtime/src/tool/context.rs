@@ -1,10 +1,10 @@
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::random;
+use crate::session::children::Children;
 use crate::session::{ApprovalAnswer, ApprovalRequest};
 use crate::tool::ToolError;
-use crate::turn::{Settings, Turn};
+use crate::turn::{Inherited, Nesting, Settings, Turn};
 use tokio_util::sync::CancellationToken;
 
 /// What a tool or step knows about the call that it serves.
@@ -16,7 +16,8 @@ pub struct ToolContext {
     /// The call's place in its batch. A step has none.
     call: Option<usize>,
     key: String,
-    nested_runs: Arc<AtomicUsize>,
+    children: Arc<Children>,
+    attempt: u32,
 }
 
 impl ToolContext {
@@ -40,14 +41,16 @@ impl ToolContext {
     /// Replaces the [`idempotency_key`](Self::idempotency_key).
     #[must_use]
     pub fn with_idempotency_key(self, key: impl Into<String>) -> Self {
-        Self {
-            key: key.into(),
-            ..self
-        }
+        Self::in_turn(self.turn, self.call, key.into())
     }
 
     fn with_settings(self, change: impl FnOnce(&mut Settings)) -> Self {
-        let mut settings = self.turn.nested_settings();
+        let mut settings = self.turn.inner_settings(Some(Nesting {
+            outer: self.turn.clone(),
+            child: None,
+            path: Vec::new(),
+            inherited: Inherited::default(),
+        }));
         change(&mut settings);
         Self::in_turn(Turn::detached(settings), None, self.key)
     }
@@ -57,17 +60,26 @@ impl ToolContext {
             turn,
             call,
             key,
-            nested_runs: Arc::default(),
+            children: Arc::default(),
+            attempt: 0,
         }
     }
 
-    pub(crate) fn next_nested(&self) -> usize {
-        self.nested_runs.fetch_add(1, Ordering::Relaxed)
+    pub(crate) fn call(&self) -> Option<usize> {
+        self.call
+    }
+
+    /// The call's nested runs, and the attempt that asks for them.
+    pub(crate) fn children(&self) -> (&Children, u32) {
+        (&self.children, self.attempt)
     }
 
     /// The same call, for another attempt.
     pub(crate) fn again(&self) -> Self {
-        Self::in_turn(self.turn.clone(), self.call, self.key.clone())
+        Self {
+            attempt: self.children.next_attempt(),
+            ..self.clone()
+        }
     }
 
     /// The value of this type that the host gave the run, such as the caller's identity.

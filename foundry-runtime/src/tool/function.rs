@@ -27,7 +27,7 @@ type Body =
 /// });
 /// ```
 pub struct FunctionTool {
-    spec: ToolSpec,
+    pub(crate) spec: ToolSpec,
     body: Box<Body>,
 }
 
@@ -75,6 +75,13 @@ impl FunctionTool {
     #[must_use]
     pub fn requires_approval(mut self) -> Self {
         self.spec.requires_approval = true;
+        self
+    }
+
+    /// As [`ToolSpec::needs`]. The tool reads the value with [`ToolContext::given`].
+    #[must_use]
+    pub fn needs<T: Send + Sync + 'static>(mut self) -> Self {
+        self.spec = self.spec.needs::<T>();
         self
     }
 }

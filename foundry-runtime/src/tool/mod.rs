@@ -4,6 +4,7 @@ mod arguments;
 mod context;
 mod error;
 mod function;
+mod given;
 mod retry;
 
 use std::fmt;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 pub use context::ToolContext;
 pub use error::ToolError;
 pub use function::FunctionTool;
+pub use given::Given;
 use serde_json::Value;
 
 pub(crate) use self::arguments::parse_arguments;

@@ -16,12 +16,46 @@ use crate::session::{ApprovalRequest, RunResult, StageStatus, StopReason};
 pub struct Event {
     /// The published name of the workflow, agent, step or reducer that it happened to.
     pub source: String,
+    /// The nested runs that it happened in, outermost first. It is empty unless the run was asked
+    /// for [`nested_events`](crate::Run::nested_events).
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub path: Vec<NestedRun>,
     /// Where in a graph it happened.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub graph: Option<GraphPosition>,
     /// What happened.
     #[serde(flatten)]
     pub kind: EventKind,
+}
+
+impl Event {
+    /// What happened to a whole run.
+    pub(crate) fn of_run(runner: &str, path: &[NestedRun], kind: EventKind) -> Self {
+        Self {
+            source: runner.to_owned(),
+            path: path.to_vec(),
+            graph: None,
+            kind,
+        }
+    }
+}
+
+/// One run inside another, in the [`path`](Event::path) of an event.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct NestedRun {
+    /// Tells it from all others, and stays the same on resume. It starts with the idempotency key of
+    /// the call or step that it belongs to.
+    pub id: String,
+    /// The name of the agent or workflow that runs.
+    pub runner: String,
+    /// The published name of the member that waits for it.
+    pub started_by: String,
+    /// It is that member itself, and not a run that the code of a tool or step started.
+    pub is_node: bool,
+    /// Where in a graph that member stands.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub graph: Option<GraphPosition>,
 }
 
 /// Where in a graph an [`Event`] happened.
@@ -34,13 +68,24 @@ pub struct GraphPosition {
     pub node: String,
     /// The [`Branch`](crate::Branch) that the node is on.
     pub branch: String,
+    /// The nodes whose edges led here, by name. On a loop's later pass it is the `repeat` edge's
+    /// source. It is empty unless the run was asked for [`nested_events`](crate::Run::nested_events).
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub from: Vec<String>,
     /// The label of the edge that led here: its condition's name, or its `when`.
     pub edge_label: Option<String>,
     /// How many nodes were running.
     pub active_branches: usize,
+    /// The pass of the innermost loop around the node, counted from 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pass: Option<u32>,
+    /// The index of the item that the node runs for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub item: Option<usize>,
 }
 
-/// The kinds of [`Event`]. A stream ends with `WorkflowFinished` or `WorkflowFailed`.
+/// The kinds of [`Event`]. A stream ends with `WorkflowFinished` or `WorkflowFailed`, and so do the
+/// events of each nested run on it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 #[non_exhaustive]
@@ -91,7 +136,7 @@ pub enum EventKind {
         /// How long it took.
         duration: Duration,
     },
-    /// A reducer ran.
+    /// A reducer ran, or a node that ran for each item has ended.
     #[non_exhaustive]
     Reduced {
         /// How it ended.
@@ -172,6 +217,12 @@ pub enum EventKind {
         name: String,
         /// The details.
         data: Value,
+    },
+    /// The list that a node runs for is made. Its items start next, and `Reduced` ends the node.
+    #[non_exhaustive]
+    ItemsListed {
+        /// How many it has.
+        items: usize,
     },
 }
 

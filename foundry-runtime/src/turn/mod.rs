@@ -1,19 +1,26 @@
 //! What a running task can see and change, and what it shares with the rest of its run.
 
+mod budget;
 mod event;
 mod scope;
+mod settings;
+mod usage;
 
 use std::any::Any;
+use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-pub use event::{Event, EventKind, GraphPosition};
-pub(crate) use scope::{Halt, Scope, Settings};
+pub use event::{Event, EventKind, GraphPosition, NestedRun};
+pub(crate) use scope::{Halt, Scope};
+pub(crate) use settings::{Inherited, Nesting, Settings};
+
+use self::budget::Budget;
 
 use crate::chat::Usage;
 use crate::error::{Error, ErrorKind};
@@ -38,7 +45,8 @@ struct Inner {
     name: String,
     /// The `Agent`, which is defined above this module and has the methods that reach it.
     agent: Option<Box<dyn Any + Send + Sync>>,
-    position: Option<GraphPosition>,
+    position: Option<Box<GraphPosition>>,
+    budget: OnceLock<Arc<Budget>>,
     cancellation: CancellationToken,
     started_at: Timestamp,
     writes: AtomicU64,
@@ -51,6 +59,8 @@ struct Changes {
     /// Every value that the turn has set. The session lags while a record is being written.
     values: Values,
     usage: Usage,
+    /// What the turn has counted of each child session. The session lags here too.
+    nested: BTreeMap<String, Usage>,
 }
 
 impl Turn {
@@ -73,7 +83,8 @@ impl Turn {
             task,
             name,
             agent,
-            position,
+            position: position.map(Box::new),
+            budget: OnceLock::new(),
             started_at: now(),
             writes: AtomicU64::new(writes),
             changes: Mutex::new(Changes {
@@ -84,7 +95,7 @@ impl Turn {
     }
 
     pub(crate) fn detached(settings: Settings) -> Self {
-        let scope = Scope::new(Session::new(), String::new(), settings, None);
+        let scope = Scope::new(Session::new(), String::new(), settings, None, false);
         Self::new(
             Arc::new(scope),
             Task { id: 0, node: 0 },
@@ -122,24 +133,6 @@ impl Turn {
     /// How many replies the model has given in this iteration.
     pub fn round(&self) -> u32 {
         self.with_task(|task| task.rounds)
-    }
-
-    /// What this turn has used.
-    pub fn usage(&self) -> Usage {
-        self.0.changes.lock().usage
-    }
-
-    /// What the whole run has used.
-    pub fn run_usage(&self) -> Usage {
-        *self.0.scope.usage.lock()
-    }
-
-    /// Counts tokens that were spent for this turn elsewhere.
-    pub fn add_usage(&self, usage: Usage) {
-        let changes = &mut *self.0.changes.lock();
-        changes.usage += usage;
-        changes.unrecorded.usage += usage;
-        *self.0.scope.usage.lock() += usage;
     }
 
     /// What this agent keeps in the session under `key`, or the default.
@@ -222,30 +215,24 @@ impl Turn {
         self.0.task
     }
 
-    pub(crate) fn nested_settings(&self) -> Settings {
-        Settings {
-            cancellation: self.cancellation().clone(),
-            budget: None,
-            // No engine retries a nested run, so its clients do.
-            is_external: false,
-            outer: Some(Arc::clone(&self.0.scope)),
-            ..self.0.scope.settings.clone()
-        }
+    /// Where in a graph it stands, if anyone listens.
+    pub(crate) fn position(&self) -> Option<GraphPosition> {
+        let active_branches = self.0.scope.active_tasks.load(Ordering::Relaxed);
+        self.0.position.as_deref().map(|at| GraphPosition {
+            active_branches,
+            ..at.clone()
+        })
     }
 
     pub(crate) fn emit(&self, kind: impl FnOnce() -> EventKind) {
         let Some(events) = &self.0.scope.events else {
             return;
         };
-        let active_branches = self.0.scope.active_tasks.load(Ordering::Relaxed);
-        let graph = self.0.position.clone().map(|at| GraphPosition {
-            active_branches,
-            ..at
-        });
         // Nobody listens once the stream is dropped.
         let _ = events.send(Event {
             source: self.name().to_owned(),
-            graph,
+            path: self.0.scope.settings.path().to_vec(),
+            graph: self.position(),
             kind: kind(),
         });
     }
@@ -279,6 +266,7 @@ impl Turn {
                 // What was prepared for a step that failed is prepared again on resume.
                 Change::Failed { .. } => Effects {
                     usage: effects.usage,
+                    nested: effects.nested,
                     ..Effects::default()
                 },
                 Change::Restarted { .. } => {

@@ -1,46 +1,20 @@
 //! What all the tasks of one run share.
 
-use std::any::{Any, TypeId};
-use std::collections::HashMap;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
 use tokio::sync::mpsc::UnboundedSender;
-use tokio::sync::{OwnedRwLockWriteGuard, RwLock};
+use tokio::sync::{OnceCell, OwnedRwLockWriteGuard, RwLock};
 
-use super::Event;
+use super::budget::Budget;
+use super::{Event, Settings};
 use crate::chat::Usage;
 use crate::error::{Error, ErrorKind};
 use crate::machine::TaskEnd;
 use crate::session::Session;
+use crate::store::StoreError;
 use crate::sync::Mutex;
-use tokio_util::sync::CancellationToken;
-
-/// The host's typed values.
-#[derive(Clone, Default)]
-pub(crate) struct Values(HashMap<TypeId, Arc<dyn Any + Send + Sync>>);
-
-impl Values {
-    pub(crate) fn insert<T: Send + Sync + 'static>(&mut self, value: T) {
-        self.0.insert(TypeId::of::<T>(), Arc::new(value));
-    }
-
-    pub(crate) fn get<T: 'static>(&self) -> Option<&T> {
-        self.0.get(&TypeId::of::<T>())?.downcast_ref()
-    }
-}
-
-/// What the caller chose for a run.
-#[derive(Clone, Default)]
-pub(crate) struct Settings {
-    pub(crate) values: Values,
-    pub(crate) cancellation: CancellationToken,
-    pub(crate) budget: Option<u64>,
-    /// Another engine schedules and retries the tasks, perhaps in other processes.
-    pub(crate) is_external: bool,
-    /// The run that this one is nested in.
-    pub(crate) outer: Option<Arc<Scope>>,
-}
 
 pub(crate) struct Scope {
     pub(crate) session: Session,
@@ -51,8 +25,11 @@ pub(crate) struct Scope {
     /// Includes what is not recorded yet.
     pub(crate) usage: Mutex<Usage>,
     pub(crate) active_tasks: AtomicUsize,
+    budget: Option<Arc<Budget>>,
     /// Model calls pass through this, and a fired termination condition holds it shut.
     gate: Arc<RwLock<()>>,
+    /// There is a cell only if another driver may have had the run before.
+    stored_children: Option<Box<OnceCell<BTreeSet<String>>>>,
 }
 
 /// While this lives, no model call of the run starts.
@@ -62,25 +39,26 @@ impl Scope {
     pub(crate) fn new(
         session: Session,
         claim: String,
-        settings: Settings,
+        mut settings: Settings,
         events: Option<UnboundedSender<Event>>,
+        is_resumed: bool,
     ) -> Self {
-        let so_far = session
-            .known()
-            .run
-            .as_ref()
-            .map(|run| (run.nonce.clone(), run.usage));
+        let so_far = session.with_run(|run| (run.nonce.clone(), run.usage));
         let (nonce, usage) = so_far.unwrap_or_default();
-        let (usage, active_tasks, gate) = (Mutex::new(usage), AtomicUsize::new(0), Arc::default());
+        let budget = |limit| Arc::new(Budget::new(limit, usage.total_tokens()));
+        let budget = settings.budget.map(budget);
+        settings.budgets.extend(budget.clone());
         Self {
             session,
             claim,
             nonce,
             settings,
             events,
-            usage,
-            active_tasks,
-            gate,
+            usage: Mutex::new(usage),
+            active_tasks: AtomicUsize::new(0),
+            budget,
+            gate: Arc::default(),
+            stored_children: is_resumed.then(Box::default),
         }
     }
 
@@ -97,19 +75,43 @@ impl Scope {
         })
     }
 
-    pub(crate) async fn admit_model_call(&self) -> Result<(), Error> {
-        let (mut next, mut used) = (Some(self), 0_u64);
+    /// Waits while this run, or one around it, is being ended by a termination condition.
+    pub(super) async fn pass_gates(&self) -> Result<(), Error> {
+        let mut next = Some(self);
         while let Some(scope) = next {
             drop(scope.gate.read().await);
             if scope.settings.is_external && scope.was_terminated() {
                 return Err(ErrorKind::Cancelled.into());
             }
-            used = used.saturating_add(scope.usage.lock().total_tokens());
-            if let Some(limit) = scope.settings.budget.filter(|&limit| used >= limit) {
-                return Err(ErrorKind::Budget { limit, used }.into());
-            }
-            next = scope.settings.outer.as_deref();
+            let nesting = scope.settings.nesting.as_ref();
+            next = nesting.map(|nesting| nesting.outer.scope());
         }
         Ok(())
+    }
+
+    /// Adds to the run's usage, and at once to that of the runs around it.
+    pub(super) fn count(&self, usage: Usage) {
+        let total = {
+            let mut total = self.usage.lock();
+            *total += usage;
+            *total
+        };
+        if let Some(budget) = &self.budget {
+            budget.note_usage(total.total_tokens());
+        }
+        if let Some(nesting) = &self.settings.nesting
+            && let Some(child) = &nesting.child
+        {
+            nesting.outer.count_nested(child, total);
+        }
+    }
+
+    /// The names of the children that earlier drivers of the run have stored, if it had any driver.
+    pub(crate) async fn stored_children(&self) -> Result<Option<&BTreeSet<String>>, StoreError> {
+        let Some(cell) = &self.stored_children else {
+            return Ok(None);
+        };
+        let listed = cell.get_or_try_init(|| self.session.stored_children());
+        listed.await.map(Some)
     }
 }

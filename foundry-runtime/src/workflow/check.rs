@@ -68,7 +68,9 @@ pub(super) fn plan(plan: &Plan, mut problems: Problems) -> Result<(), Problems> 
 
 fn routing_fault(wiring: &NodeShape, node: &PlanNode) -> Option<&'static str> {
     let edges = || wiring.edges.iter().zip(&node.routes);
-    let always = |(edge, route): (&EdgeShape, &Route)| !edge.otherwise && route.condition.is_none();
+    let always = |(edge, route): (&EdgeShape, &Route)| {
+        !edge.otherwise && route.condition.is_none() && edge.repeat.is_none()
+    };
     let by_model = wiring.routing == Routing::LlmChoice;
     let count = node.routes.len();
     if edges().filter(|(edge, _)| edge.otherwise).count() > 1 {
@@ -116,6 +118,7 @@ fn cycle(shape: &Shape) -> Option<Vec<String>> {
             visits[node] = Visit::OnPath;
             path.push((node, next + 1));
             match visits[edge.target] {
+                _ if edge.repeat.is_some() => {}
                 Visit::Not => path.push((edge.target, 0)),
                 Visit::Done => {}
                 Visit::OnPath => {

@@ -10,7 +10,7 @@ use crate::problem::{Problem, Problems};
 #[must_use]
 pub struct GraphBuilder {
     name: String,
-    nodes: Vec<Body>,
+    nodes: Vec<Node>,
     edges: Vec<Edge>,
     joins: Vec<(String, Join)>,
     routings: Vec<(String, Routing)>,
@@ -21,7 +21,7 @@ impl GraphBuilder {
         let (edges, joins, routings) = Default::default();
         Self {
             name,
-            nodes: vec![entry.0],
+            nodes: vec![entry],
             edges,
             joins,
             routings,
@@ -30,7 +30,7 @@ impl GraphBuilder {
 
     /// Adds an agent, a step, a reducer or a whole workflow.
     pub fn node(mut self, node: impl Into<Node>) -> Self {
-        self.nodes.push(node.into().0);
+        self.nodes.push(node.into());
         self
     }
 
@@ -64,7 +64,7 @@ impl GraphBuilder {
         let indices: HashMap<_, _> = self
             .nodes
             .iter()
-            .map(|n| n.name().to_owned())
+            .map(|node| node.body.name().to_owned())
             .zip(0..)
             .collect();
         let mut plan = Plan::new(TopologyKind::Graph, self.name, self.nodes);

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use super::{Body, Plan, Workflow, check};
+use super::{Node, Plan, Workflow, check};
 use crate::agent::Agent;
 use crate::agent::handoff_spec;
 use crate::error::Error;
@@ -55,7 +55,7 @@ impl HandoffBuilder {
 
     pub(crate) fn plan(self) -> Result<Plan, Problems> {
         let name = self.agents[0].name().to_owned();
-        let members = self.agents.into_iter().map(Body::Agent).collect();
+        let members = self.agents.into_iter().map(Node::from).collect();
         let mut plan = Plan::new(TopologyKind::Handoff, name, members);
         for (from, target, when) in self.edges {
             let spec = handoff_spec(&plan.shape.nodes[target].name, &when);

@@ -4,6 +4,7 @@ mod check;
 mod edge;
 mod graph;
 mod handoff;
+mod inputs;
 mod node;
 mod plan;
 mod step;
@@ -13,10 +14,11 @@ use std::sync::Arc;
 pub use edge::Edge;
 pub use graph::GraphBuilder;
 pub use handoff::HandoffBuilder;
-pub use node::{Node, Reducer};
-pub use step::{Inputs, Step};
+pub use inputs::{Inputs, Item, OutputOf};
+pub use node::{Node, Reducer, Sees};
+pub use step::Step;
 
-pub(crate) use self::node::Body;
+pub(crate) use self::node::{Body, Nested};
 pub(crate) use self::plan::{Plan, PlanNode};
 use crate::agent::Agent;
 use crate::error::Error;
@@ -44,7 +46,7 @@ impl Workflow {
         name: impl Into<String>,
         members: impl IntoIterator<Item = Agent>,
     ) -> Result<Self, Error> {
-        let members = members.into_iter().map(Body::Agent).collect();
+        let members = members.into_iter().map(Node::from).collect();
         Ok(Plan::in_order(TopologyKind::GroupChat, name.into(), members)?.into())
     }
 
@@ -56,7 +58,7 @@ impl Workflow {
         name: impl Into<String>,
         members: impl IntoIterator<Item = impl Into<Node>>,
     ) -> Result<Self, Error> {
-        let members = members.into_iter().map(|member| member.into().0).collect();
+        let members = members.into_iter().map(Into::into).collect();
         Ok(Plan::in_order(TopologyKind::Sequence, name.into(), members)?.into())
     }
 

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use super::edge::Route;
-use super::{Body, check};
+use super::{Body, Node, Sees, check};
 use crate::agent::Agent;
 use crate::limits::{CHAT_TURNS, CONCURRENCY, TRANSFERS};
 use crate::machine::{EdgeShape, Join, NodeShape, Routing, Shape, TopologyKind};
 use crate::problem::Problems;
 use crate::spec::ToolSpec;
 use crate::termination::TerminationCondition;
+use crate::type_key::TypeKey;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Plan {
@@ -23,6 +24,7 @@ pub(crate) struct Plan {
 #[derive(Clone, Debug)]
 pub(crate) struct PlanNode {
     pub(crate) body: Body,
+    pub(crate) sees: Option<Sees>,
     /// One for each edge, in a sequence or graph.
     pub(crate) routes: Vec<Route>,
     /// One for each edge, in a handoff.
@@ -40,8 +42,8 @@ impl PlanNode {
 
 impl Plan {
     /// A plan without edges. The first member is the entry.
-    pub(super) fn new(kind: TopologyKind, name: String, members: Vec<Body>) -> Self {
-        let node = |body: &Body| NodeShape {
+    pub(super) fn new(kind: TopologyKind, name: String, members: Vec<Node>) -> Self {
+        let node = |Node { body, .. }: &Node| NodeShape {
             name: body.name().to_owned(),
             kind: body.kind(),
             join: Join::default(),
@@ -62,8 +64,9 @@ impl Plan {
             max_concurrency: CONCURRENCY,
             share_tool_results: false,
         };
-        let node = |body| PlanNode {
+        let node = |Node { body, sees }| PlanNode {
             body,
+            sees,
             routes: Vec::new(),
             handoffs: Vec::new(),
         };
@@ -80,7 +83,7 @@ impl Plan {
         Self::new(
             TopologyKind::Agent,
             agent.name().to_owned(),
-            vec![Body::Agent(agent)],
+            vec![agent.into()],
         )
     }
 
@@ -88,7 +91,7 @@ impl Plan {
     pub(crate) fn in_order(
         kind: TopologyKind,
         name: String,
-        members: Vec<Body>,
+        members: Vec<Node>,
     ) -> Result<Self, Problems> {
         let mut plan = Self::new(kind, name, members);
         if kind == TopologyKind::Sequence {
@@ -108,11 +111,34 @@ impl Plan {
         &mut Arc::make_mut(&mut self.shape).nodes[index]
     }
 
+    /// The types of the values that a run must be given, each once.
+    pub(crate) fn needs(&self) -> Vec<TypeKey> {
+        let mut all = Vec::new();
+        let mut add = |needs: &[TypeKey]| {
+            for key in needs {
+                if !all.contains(key) {
+                    all.push(*key);
+                }
+            }
+        };
+        for node in &self.nodes {
+            match &node.body {
+                Body::Agent(agent) => add(&agent.definition().needs),
+                Body::Step(step) => add(&step.needs),
+                Body::Workflow(nested) => add(&nested.plan.needs()),
+                Body::Reducer(_) => {}
+            }
+        }
+        all
+    }
+
     /// Puts `agent` in the place of the one with its name.
     pub(crate) fn replace_agent(&mut self, agent: &Agent) -> Result<(), Problems> {
         for node in &mut self.nodes {
-            if matches!(&node.body, Body::Agent(old) if old.name() == agent.name()) {
-                node.body = Body::Agent(agent.clone());
+            match &mut node.body {
+                Body::Agent(old) if old.name() == agent.name() => *old = agent.clone(),
+                Body::Workflow(nested) => Arc::make_mut(&mut nested.plan).replace_agent(agent)?,
+                _ => {}
             }
         }
         check::plan(self, Problems::default())

@@ -72,11 +72,11 @@ async fn a_record_that_is_cut_short_or_out_of_place_is_damaged() {
 async fn a_newer_record_is_refused_and_left_alone() {
     let world = World::new();
     let mut log = paused_log(&world).await;
-    log.push(seal(4, json!({ "version": 2, "anything": [] })));
+    log.push(seal(4, json!({ "version": 3, "anything": [] })));
     world.replace_log(&log).await;
     let newer = StoreError::NewerVersion {
-        found: 2,
-        supported: 1,
+        found: 3,
+        supported: 2,
     };
     let (agent, session) = (world.agent("clerk"), world.session());
     assert_eq!(store_error(agent.resume(&session).await), newer);

@@ -104,7 +104,7 @@ async fn an_answer_given_while_other_branches_run_is_acted_on() {
     let run = graph.run("go").session(&world.session()).into_future();
     let (result, ()) = tokio::join!(run, answer);
     assert_eq!(*result.unwrap().stop_reason(), StopReason::Completed);
-    assert_eq!(world.calls(), ["look 2", "refund 1"]);
+    assert_eq!(world.calls(), ["refund 1", "look 2"]);
 }
 
 #[tokio::test(start_paused = true)]

@@ -64,26 +64,29 @@ async fn a_changed_or_lost_record_is_named_and_what_precedes_it_is_rescued(place
 async fn a_newer_record_is_refused_and_left_alone(place: Place) {
     let store = place.open().await;
     let (next, session) = (pause(&store).await + 1, session(&store, "ada"));
-    let newer = r#"{"version":2,"crc32":"63e4722a"}"#;
+    let newer = r#"{"version":3,"crc32":"14e342bc"}"#;
     assert_eq!(next, 7, "the checksum starts from the position");
     store
         .append(session.key().unwrap(), next, newer)
         .await
         .unwrap();
-    assert_eq!(refusal(&store).await, NEWER);
+    let newer = StoreError::NewerVersion {
+        found: 3,
+        supported: 2,
+    };
+    assert_eq!(refusal(&store).await, newer);
 }
-
-const NEWER: StoreError = StoreError::NewerVersion {
-    found: 2,
-    supported: 1,
-};
 
 async fn newer_tables_are_refused_and_left_alone(place: Place) {
     pause(&place.open().await).await;
     place
         .execute("INSERT INTO foundry_migrations VALUES (2)")
         .await;
-    assert_eq!(place.try_open().await.unwrap_err(), NEWER);
+    let newer = StoreError::NewerVersion {
+        found: 2,
+        supported: 1,
+    };
+    assert_eq!(place.try_open().await.unwrap_err(), newer);
     place
         .execute("DELETE FROM foundry_migrations WHERE version = 2")
         .await;

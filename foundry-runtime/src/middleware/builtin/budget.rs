@@ -1,7 +1,7 @@
 use crate::chat::ChatResponse;
 use crate::error::{Error, ErrorKind};
 use crate::future::BoxFuture;
-use crate::middleware::{Layer, Middleware, ModelCall, NextModelCall};
+use crate::middleware::{Layer, Middleware, ModelCall, NextModelCall, TurnEnd};
 use crate::turn::Turn;
 
 const SESSION_KEY: &str = "foundry.token_budget";
@@ -47,32 +47,36 @@ impl Middleware for TokenBudget {
         Layer::Budget
     }
 
+    fn around_run<'a>(
+        &'a self,
+        turn: &'a Turn,
+        run: BoxFuture<'a, Result<TurnEnd, Error>>,
+    ) -> BoxFuture<'a, Result<TurnEnd, Error>> {
+        if !self.per_session {
+            turn.share_budget(self.limit);
+        }
+        run
+    }
+
     fn around_model_call<'a>(
         &'a self,
         turn: &'a Turn,
         call: ModelCall,
         next: NextModelCall<'a>,
     ) -> BoxFuture<'a, Result<ChatResponse, Error>> {
+        if !self.per_session {
+            return next.run(call);
+        }
         Box::pin(async move {
-            let used = if self.per_session {
-                turn.state(SESSION_KEY)?
-            } else {
-                turn.usage().total_tokens()
-            };
-            if used >= self.limit {
-                return Err(ErrorKind::Budget {
-                    limit: self.limit,
-                    used,
-                }
-                .into());
+            let (limit, used) = (self.limit, turn.state(SESSION_KEY)?);
+            if used >= limit {
+                return Err(ErrorKind::Budget { limit, used }.into());
             }
             let response = next.run(call).await?;
-            if self.per_session {
-                let tokens = response.usage.total_tokens();
-                turn.update_state(SESSION_KEY, |used: &mut u64| {
-                    *used = used.saturating_add(tokens)
-                })?;
-            }
+            let tokens = response.usage.total_tokens();
+            turn.update_state(SESSION_KEY, |used: &mut u64| {
+                *used = used.saturating_add(tokens)
+            })?;
             Ok(response)
         })
     }

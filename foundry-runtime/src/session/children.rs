@@ -1,0 +1,206 @@
+//! Which child session a nested run belongs in.
+//!
+//! A call's children are numbered as they are first asked for. When the call runs again it may ask
+//! in another order, so each is found by what it ran: its runner and its input.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use tokio::sync::OnceCell;
+
+use super::Session;
+use super::journal::Backing;
+use super::state::{RunStatus, State};
+use super::view::from_host;
+use crate::chat::Usage;
+use crate::error::{Error, ErrorKind};
+use crate::machine::{Shape, TopologyKind};
+use crate::message::Message;
+use crate::store::StoreError;
+use crate::sync::Mutex;
+
+type RunnerName = (TopologyKind, String);
+
+/// A runner, and its input as JSON.
+type Identity = (RunnerName, String);
+
+fn identity(shape: &Shape, input: &[Message]) -> Identity {
+    let input = serde_json::to_string(input).unwrap_or_default();
+    ((shape.kind, shape.name.clone()), input)
+}
+
+/// The nested runs of one tool call or step, over all its attempts.
+#[derive(Debug, Default)]
+pub(crate) struct Children {
+    attempts: AtomicU32,
+    slots: OnceCell<Mutex<Slots>>,
+}
+
+#[derive(Debug, Default)]
+struct Slots {
+    all: Vec<Slot>,
+    by_identity: HashMap<Identity, Vec<usize>>,
+    /// For each runner that has had only one child, that child, if it may go on with other input.
+    adoptable: HashMap<RunnerName, Option<usize>>,
+}
+
+#[derive(Debug)]
+struct Slot {
+    session: Session,
+    /// The latest attempt that asked for it.
+    taken_in: Option<u32>,
+    /// It was taken for an input that is not its own.
+    is_adopted: bool,
+}
+
+/// The call's place, for reading the children that it had before.
+pub(crate) struct Family<'a> {
+    pub(crate) parent: &'a Session,
+    /// The call's idempotency key, which its children's names start with.
+    pub(crate) key: &'a str,
+    /// The call has paused for a child's requests.
+    pub(crate) has_paused: bool,
+    /// The names of the parent's stored children, if a crash may have left gaps in their numbers.
+    pub(crate) stored: Option<&'a BTreeSet<String>>,
+}
+
+pub(crate) enum Found {
+    Child {
+        name: String,
+        session: Session,
+    },
+    /// The child with this very input was given to another nested run of this attempt, on the guess
+    /// that its input had only drifted. The call has to start again, and no guess is made then.
+    WrongGuess,
+}
+
+impl Family<'_> {
+    fn name(&self, slot: usize) -> String {
+        format!("{}-{slot}", self.key)
+    }
+
+    fn last_stored_slot(&self) -> Option<usize> {
+        let prefix = format!("{}-", self.key);
+        let names = self.stored?.range(prefix.clone()..);
+        let numbers = names.map_while(|name| name.strip_prefix(&prefix));
+        numbers.filter_map(|number| number.parse().ok()).max()
+    }
+
+    async fn read_slots(&self, count: impl Fn(&str, Usage)) -> Result<Slots, Error> {
+        let (mut slots, last_stored) = (Slots::default(), self.last_stored_slot());
+        loop {
+            let (slot, name) = (slots.all.len(), self.name(slots.all.len()));
+            let session = self.parent.child(&name)?;
+            session.refresh().await?;
+            let earlier = Earlier::of(&session.known(), self.has_paused);
+            match earlier {
+                None if last_stored.is_none_or(|last| last <= slot) => return Ok(slots),
+                None => {}
+                Some(earlier) => {
+                    count(&name, earlier.usage);
+                    let adoptable = slots.adoptable.entry(earlier.identity.0.clone());
+                    adoptable
+                        .and_modify(|only| *only = None)
+                        .or_insert(earlier.may_drift.then_some(slot));
+                    let same = slots.by_identity.entry(earlier.identity);
+                    same.or_default().push(slot);
+                }
+            }
+            slots.all.push(Slot::new(session));
+        }
+    }
+}
+
+/// A child that the call had before it was resumed.
+struct Earlier {
+    identity: Identity,
+    usage: Usage,
+    /// An input that holds the time is never the same again, and a new child would ask for the same
+    /// approval for ever. So a child that a pause left behind goes on, whatever its input is now.
+    may_drift: bool,
+}
+
+impl Earlier {
+    fn of(state: &State, call_has_paused: bool) -> Option<Self> {
+        let run = state.run.as_ref()?;
+        let has_failed = matches!(&run.status, RunStatus::Interrupted(error)
+            if !matches!(error, ErrorKind::Cancelled | ErrorKind::Deadline));
+        Some(Self {
+            identity: identity(&run.shape, state.transcript.get(run.input.clone())?),
+            usage: run.usage,
+            may_drift: !has_failed && (call_has_paused || !state.pending_approvals().is_empty()),
+        })
+    }
+}
+
+impl Slot {
+    fn new(session: Session) -> Self {
+        Self {
+            session,
+            taken_in: None,
+            is_adopted: false,
+        }
+    }
+}
+
+impl Children {
+    /// Numbers another attempt at the call, in which every child can be asked for once more.
+    pub(crate) fn next_attempt(&self) -> u32 {
+        self.attempts.fetch_add(1, Ordering::Relaxed) + 1
+    }
+
+    /// The child that ran `shape` on `input` and that `attempt` has not had yet, or else a new one.
+    /// `count` is told what each child from before has used.
+    pub(crate) async fn find(
+        &self,
+        family: &Family<'_>,
+        attempt: u32,
+        (shape, input): (&Shape, &[Message]),
+        count: impl Fn(&str, Usage),
+    ) -> Result<Found, Error> {
+        let identity = identity(shape, &from_host(input.to_vec())?);
+        let read = || async { family.read_slots(count).await.map(Mutex::new) };
+        let slots = &mut *self.slots.get_or_try_init(read).await?.lock();
+        let same = slots.by_identity.get(&identity).into_iter().flatten();
+        let is_free = |&slot: &usize| slots.all[slot].taken_in != Some(attempt);
+        let exact = same.clone().copied().find(is_free);
+        if exact.is_none() && same.clone().any(|&slot| slots.all[slot].is_adopted) {
+            slots.adoptable.clear();
+            slots
+                .all
+                .iter_mut()
+                .for_each(|slot| slot.is_adopted = false);
+            return Ok(Found::WrongGuess);
+        }
+        let adoptable = slots.adoptable.get(&identity.0).copied().flatten();
+        let slot = match exact.or(adoptable.filter(is_free)) {
+            Some(slot) => slot,
+            None => {
+                let slot = slots.all.len();
+                let session = family.parent.child(&family.name(slot))?;
+                slots.all.push(Slot::new(session));
+                slots.by_identity.entry(identity).or_default().push(slot);
+                slot
+            }
+        };
+        let taken = &mut slots.all[slot];
+        taken.taken_in = Some(attempt);
+        taken.is_adopted = exact.is_none() && adoptable == Some(slot);
+        let (name, session) = (family.name(slot), taken.session.clone());
+        Ok(Found::Child { name, session })
+    }
+}
+
+impl Session {
+    /// The names of its children in the store. A session without one has none there.
+    pub(crate) async fn stored_children(&self) -> Result<BTreeSet<String>, StoreError> {
+        let Some(Backing { store, key }) = &self.journal().backing else {
+            return Ok(BTreeSet::new());
+        };
+        let (children, prefix) = (store.list_children(key).await?, key.child_prefix());
+        let names = children
+            .iter()
+            .filter_map(|child| child.id.strip_prefix(&prefix));
+        Ok(names.map(str::to_owned).collect())
+    }
+}
