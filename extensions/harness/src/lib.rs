@@ -49,6 +49,7 @@ pub mod hybrid;
 pub mod iterative;
 mod locks;
 mod mode;
+mod notices;
 mod report;
 mod side_call;
 mod size;
@@ -75,5 +76,5 @@ pub use mode::{AgentMode, AgentModes};
 pub use report::{
     Backing, Effective, Feature, FeatureReport, Requested, describe_effective_defaults,
 };
-pub use skills::{ScriptCall, Skill, SkillError, Skills, SkippedSkill};
+pub use skills::{ScriptCall, Skill, SkillError, SkillWarning, Skills, SkippedSkill};
 pub use todo::TodoItem;

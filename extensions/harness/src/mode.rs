@@ -7,11 +7,12 @@ use foundry_runtime::middleware::{
 };
 use foundry_runtime::prelude::agent_function;
 use foundry_runtime::{
-    BoxFuture, ChatResponse, Error, ErrorKind, Message, Session, ToolContext, ToolError, Turn,
+    BoxFuture, ChatResponse, Error, ErrorKind, Session, ToolContext, ToolError, Turn,
 };
 use serde::{Deserialize, Serialize};
 
 use crate::built_in::{Tools, tools_of, with_approval};
+use crate::notices::Topic;
 use crate::text::list;
 
 const STATE: &str = "harness.mode";
@@ -215,8 +216,7 @@ impl Middleware for Modes {
             let take = |state: &mut ModeState| state.changed_from.take();
             if let Some(from) = turn.update_state(STATE, take)? {
                 let to = &self.in_turn(turn)?.name;
-                let notice = format!("The mode was changed from `{from}` to `{to}`.");
-                setup.notices.push(Message::user(notice));
+                Topic::Mode.tell(setup, &format!(" from `{from}` to `{to}`."));
             }
             Ok(())
         })

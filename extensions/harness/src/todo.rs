@@ -2,10 +2,11 @@
 
 use foundry_runtime::middleware::{Layer, Middleware, RunSetup};
 use foundry_runtime::prelude::agent_function;
-use foundry_runtime::{BoxFuture, Error, Message, ToolContext, ToolError, Turn};
+use foundry_runtime::{BoxFuture, Error, ToolContext, ToolError, Turn};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::notices::Topic;
 use crate::text::{cut, is_blank, one_line};
 
 pub(crate) const STATE: &str = "harness.todos";
@@ -172,9 +173,10 @@ impl Todos {
     }
 }
 
+/// What follows "Your todo list".
 fn notice(items: &[TodoItem]) -> String {
     if items.is_empty() {
-        return "Your todo list is empty.".to_owned();
+        return " is empty.".to_owned();
     }
     let completed = items.iter().filter(|item| item.is_complete);
     let hidden = completed
@@ -185,7 +187,7 @@ fn notice(items: &[TodoItem]) -> String {
     let shown = items
         .iter()
         .filter(|item| !item.is_complete || item.id >= first_shown);
-    let mut lines = vec!["Your todo list:".to_owned()];
+    let mut lines = vec![":".to_owned()];
     lines.extend((hidden > 0).then(|| format!("({hidden} earlier items are done)")));
     lines.extend(shown.map(TodoItem::line));
     lines.join("\n")
@@ -208,7 +210,7 @@ impl Middleware for Todos {
         Box::pin(async move {
             setup.add_instructions(INSTRUCTIONS);
             let list: TodoList = turn.state(STATE)?;
-            setup.notices.push(Message::user(notice(&list.items)));
+            Topic::Todos.tell(setup, &notice(&list.items));
             Ok(())
         })
     }

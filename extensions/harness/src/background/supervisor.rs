@@ -6,8 +6,8 @@ use std::time::Duration;
 use foundry_runtime::middleware::{Layer, Middleware, RunSetup};
 use foundry_runtime::store::StoreError;
 use foundry_runtime::{
-    ApprovalAnswer, ApprovalRequest, BoxFuture, Error, ErrorKind, Message, Session, StopReason,
-    ToolContext, ToolError, Turn,
+    ApprovalAnswer, ApprovalRequest, BoxFuture, Error, ErrorKind, Session, StopReason, ToolContext,
+    ToolError, Turn,
 };
 use tokio::sync::MutexGuard;
 
@@ -15,6 +15,7 @@ use super::live::Live;
 use super::task::{Entry, Tasks, result_key};
 use super::{BackgroundAgent, BackgroundTask, TaskStatus};
 use crate::locks::Locks;
+use crate::notices::Topic;
 use crate::text::one_line;
 
 /// In a child's session: the idempotency key of the last call whose input it has.
@@ -201,11 +202,8 @@ impl Middleware for Supervisor {
             let Current { tasks, .. } = self.catch_up(turn).await?;
             let driven = tasks.running().filter_map(|e| self.live.get(turn, e));
             driven.for_each(|driven| driven.follow(turn));
-            if !tasks.entries.is_empty() {
-                let lines: Vec<_> = tasks.entries.iter().map(|e| e.task.line()).collect();
-                let notice = format!("Your background tasks:\n{}", lines.join("\n"));
-                setup.notices.push(Message::user(notice));
-            }
+            let lines: Vec<_> = tasks.entries.iter().map(|e| e.task.line()).collect();
+            Topic::Tasks.list(setup, &lines.join("\n"));
             Ok(())
         })
     }

@@ -17,6 +17,7 @@ use crate::files::access::FileAccessInstructions;
 use crate::files::memory::FileMemory;
 use crate::hybrid::Assembler;
 use crate::mode::{ModeGate, Modes};
+use crate::notices::Notices;
 use crate::skills::tools::SkillIndex;
 use crate::todo::Todos;
 use crate::web_search::HostedSearch;
@@ -111,6 +112,10 @@ impl Parts {
             automatic: on.enable_tool_auto_approval.then(|| automatic(&s)),
         };
         let is_hosted = matches!(self.agent.client().web_search(), WebSearch::Hosted);
+        let has_notices = on.enable_todo_provider
+            || on.enable_agent_mode_provider
+            || on.enable_file_memory
+            || on.enable_background_agents;
         // Within a layer, the first is outermost.
         let Stack(agent) = Stack(self.agent.without_middleware(Telemetry::NAME))
             .with(evaluation)
@@ -125,6 +130,7 @@ impl Parts {
             .with(s.skills.as_ref().and_then(SkillIndex::new))
             .with(self.background)
             .with(compaction(&s, request_limit))
+            .with(has_notices.then_some(Notices))
             .with(on.enable_open_telemetry.then(|| telemetry(&s)))
             .with(s.hybrid_compaction.map(Assembler));
         let agent = s.provider.iter().fold(agent, |agent, add| add(agent));

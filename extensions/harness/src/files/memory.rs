@@ -2,12 +2,13 @@
 
 use foundry_runtime::middleware::{Layer, Middleware, RunSetup};
 use foundry_runtime::prelude::agent_function;
-use foundry_runtime::{BoxFuture, Error, Message, Session, ToolContext, ToolError, Turn};
+use foundry_runtime::{BoxFuture, Error, Session, ToolContext, ToolError, Turn};
 use serde::{Deserialize, Serialize};
 
 use super::edit::LineEdit;
 use super::search::{self, MAX_LISTED, Matches};
 use super::{FileEntry, FileError, FileErrorKind, Workspace, operations};
+use crate::notices::Topic;
 use crate::text::{cut, one_line, unique_id};
 
 const STATE: &str = "harness.file_memory";
@@ -265,11 +266,11 @@ impl Middleware for FileMemory {
             setup.add_instructions(INSTRUCTIONS);
             let folder = self.of_turn(turn).await?;
             let entries = folder.files.list("").await?;
-            if !entries.is_empty() {
-                let index = folder.lines(&entries, INDEXED).await?;
-                let notice = format!("Your memory files:\n{index}");
-                setup.notices.push(Message::user(notice));
-            }
+            let index = match entries.is_empty() {
+                true => String::new(),
+                false => folder.lines(&entries, INDEXED).await?,
+            };
+            Topic::Memory.list(setup, &index);
             Ok(())
         })
     }

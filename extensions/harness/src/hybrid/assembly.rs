@@ -8,6 +8,7 @@ use super::context::{Context, is_paired};
 use super::{
     AssemblyError, AssemblyEvent, AssemblyPhase, HybridCompaction, Outcome, Reduction, event,
 };
+use crate::notices;
 use crate::size::{messages_size, request_size};
 use crate::text::unique_id;
 
@@ -91,11 +92,17 @@ impl Middleware for Assembler {
         next: NextModelCall<'a>,
     ) -> BoxFuture<'a, Result<ChatResponse, Error>> {
         Box::pin(async move {
-            let (options, messages) = (&self.0, std::mem::take(&mut call.request.messages));
+            let (options, mut messages) = (&self.0, std::mem::take(&mut call.request.messages));
             let input = call.turn_input.and_then(|at| messages.get(at)).cloned();
             let recent = options.recent_message_retention_count;
-            let context = Context::new(messages, call.turn_input, recent);
             let fixed = request_size(&call.request);
+            let trigger = options.hard_limit_bytes - options.trigger_margin_bytes;
+            if fixed + messages_size(&messages) >= trigger
+                && let Some(earlier) = call.turn_input.and_then(|at| messages.get_mut(..at))
+            {
+                notices::bring_forward(earlier, turn.name());
+            }
+            let context = Context::new(messages, call.turn_input, recent);
             let progress = AssemblyEvent {
                 assembly_id: unique_id(),
                 phase: AssemblyPhase::Started,

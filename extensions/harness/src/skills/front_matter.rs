@@ -2,12 +2,13 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Deserializer};
 
-use super::SkillError;
+use super::{SkillError, lenient};
 
 /// Unknown keys are ignored: other programs add their own.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(super) struct FrontMatter {
+    #[serde(default)]
     pub(super) name: String,
     pub(super) description: String,
     pub(super) license: Option<String>,
@@ -49,7 +50,8 @@ fn tool_names<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>,
     Ok(names.filter(|n| !n.is_empty()).map(Into::into).collect())
 }
 
-pub(super) fn read(file: &str) -> Result<FrontMatter, SkillError> {
+/// The front matter, and what was wrong with it if it could still be read.
+pub(super) fn read(file: &str) -> Result<(FrontMatter, Option<SkillError>), SkillError> {
     let is_fence = |line: &str| line.trim_end() == "---";
     let mut lines = file.lines();
     let blank = lines.clone().take_while(|l| l.trim().is_empty()).count();
@@ -59,8 +61,14 @@ pub(super) fn read(file: &str) -> Result<FrontMatter, SkillError> {
     // Padded, so that a line number in an error is that of the file.
     let mut yaml = "\n".repeat(blank + 1);
     yaml.extend(lines.take_while(|l| !is_fence(l)).flat_map(|l| [l, "\n"]));
-    serde_saphyr::from_str(&yaml)
-        .map_err(|error| SkillError::FrontMatter(error.without_snippet().to_string()))
+    let fault = match serde_saphyr::from_str(&yaml) {
+        Ok(front) => return Ok((front, None)),
+        Err(error) => SkillError::FrontMatter(error.without_snippet().to_string()),
+    };
+    match lenient::read(&yaml) {
+        Some(front) => Ok((front, Some(fault))),
+        None => Err(fault),
+    }
 }
 
 impl FrontMatter {
@@ -72,15 +80,25 @@ impl FrontMatter {
         }
     }
 
-    pub(super) fn checked(mut self) -> Result<Self, SkillError> {
+    /// The rules of the format that it breaks without harm.
+    ///
+    /// # Errors
+    /// If a model could not be told of the skill, or could not name it.
+    pub(super) fn check(&mut self) -> Result<Vec<SkillError>, SkillError> {
         let is_word = |word: &str| {
             !word.is_empty()
                 && word
                     .chars()
                     .all(|c| c.is_alphanumeric() && !c.is_uppercase())
         };
-        if self.name.chars().count() > 64 || !self.name.split('-').all(is_word) {
-            return Err(SkillError::InvalidName(self.name));
+        let (length, mut faults) = (self.name.chars().count(), Vec::new());
+        if length > 64 || !self.name.split('-').all(is_word) {
+            let fault = SkillError::InvalidName(self.name.clone());
+            let is_markup = |c: char| c.is_control() || "<>&`".contains(c);
+            if length > 256 || self.name.trim().is_empty() || self.name.contains(is_markup) {
+                return Err(fault);
+            }
+            faults.push(fault);
         }
         self.description = self.description.trim().to_owned();
         if self.description.is_empty() {
@@ -92,9 +110,9 @@ impl FrontMatter {
             ("compatibility", compatibility.trim(), 500),
         ] {
             if text.chars().count() > limit {
-                return Err(SkillError::TooLong { field, limit });
+                faults.push(SkillError::TooLong { field, limit });
             }
         }
-        Ok(self)
+        Ok(faults)
     }
 }

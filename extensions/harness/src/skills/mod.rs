@@ -2,6 +2,7 @@
 
 mod discovery;
 mod front_matter;
+mod lenient;
 mod skill;
 pub(crate) mod tools;
 
@@ -9,7 +10,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use discovery::SkippedSkill;
+pub use discovery::{SkillWarning, SkippedSkill};
 use foundry_runtime::{BoxFuture, Error, ToolContext, ToolError, Turn};
 pub use skill::{Skill, SkillError};
 
@@ -31,6 +32,7 @@ type ScriptRunner =
 pub struct Skills {
     by_name: BTreeMap<String, Arc<Skill>>,
     skipped: Vec<SkippedSkill>,
+    warnings: Vec<SkillWarning>,
     runner: Option<Callback<ScriptRunner>>,
     read_without_approval: bool,
     run_without_approval: bool,
@@ -61,7 +63,8 @@ impl Skills {
     }
 
     /// Adds the skills in `root` and up to two levels below it, reading them now and only now. One
-    /// that is invalid is logged and listed in [`skipped`](Self::skipped).
+    /// that cannot be used is logged and listed in [`skipped`](Self::skipped), and one that only
+    /// breaks a rule of the format in [`warnings`](Self::warnings).
     ///
     /// # Errors
     /// If `root` cannot be opened.
@@ -111,12 +114,23 @@ impl Skills {
         &self.skipped
     }
 
+    /// The rules of the format that skills break, which were loaded all the same.
+    pub fn warnings(&self) -> &[SkillWarning] {
+        &self.warnings
+    }
+
     fn add(&mut self, path: PathBuf, loaded: Result<Skill, SkillError>) {
         let cause = match loaded {
             Ok(skill) if self.by_name.contains_key(skill.name()) => {
                 SkillError::Duplicate(skill.name().to_owned())
             }
             Ok(skill) => {
+                for cause in skill.faults.iter().cloned() {
+                    let path = path.clone();
+                    let warning = SkillWarning { path, cause };
+                    tracing::warn!("{warning}");
+                    self.warnings.push(warning);
+                }
                 self.by_name.insert(skill.name().to_owned(), skill.into());
                 return;
             }

@@ -1,5 +1,6 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use foundry_runtime::ToolError;
 
@@ -15,6 +16,8 @@ pub struct Skill {
     pub(super) text: String,
     pub(super) resources: BTreeMap<String, Content>,
     pub(super) scripts: BTreeMap<String, Content>,
+    /// The rules of the format that it breaks without harm.
+    pub(super) faults: Vec<Arc<SkillError>>,
 }
 
 #[derive(Clone, Debug)]
@@ -40,7 +43,7 @@ impl Content {
     }
 }
 
-/// Why a skill is invalid.
+/// Why a skill is invalid, or which rule of the format it breaks.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum SkillError {
@@ -77,6 +80,9 @@ pub enum SkillError {
         /// The most characters that it may have.
         limit: usize,
     },
+    /// It has so many files that only some are offered to the model.
+    #[error("only the first {0} of its files are offered")]
+    TooManyFiles(usize),
     /// An earlier skill has this name.
     #[error("an earlier skill is named `{0}`")]
     Duplicate(String),
@@ -86,32 +92,57 @@ impl Skill {
     /// A skill that is defined in code.
     ///
     /// # Errors
-    /// If the name or the description would be refused in a `SKILL.md`.
+    /// If the name or the description breaks a rule of the format.
     pub fn new(
         name: impl Into<String>,
         description: impl Into<String>,
         instructions: impl Into<String>,
     ) -> Result<Self, SkillError> {
-        let front = FrontMatter::new(name.into(), description.into());
-        Self::checked(front, instructions.into())
+        let mut front = FrontMatter::new(name.into(), description.into());
+        let faults = front.check()?;
+        match faults.into_iter().next() {
+            Some(fault) => Err(fault),
+            None => Ok(Self::of(front, instructions.into(), [])),
+        }
     }
 
-    /// A skill from the text of a `SKILL.md`, such as one that `include_str!` brings in.
+    /// A skill from the text of a `SKILL.md`, such as one that `include_str!` brings in. A rule that
+    /// it breaks without harm shows in [`Skills::warnings`](super::Skills::warnings).
     ///
     /// # Errors
-    /// If its front matter is invalid.
+    /// If its front matter gives no usable name or description.
     pub fn parse(file: &str) -> Result<Self, SkillError> {
-        let text = file.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-        Self::checked(front_matter::read(&text)?, text)
+        Self::parse_in(file, None)
     }
 
-    fn checked(front: FrontMatter, text: String) -> Result<Self, SkillError> {
-        Ok(Self {
-            front: front.checked()?,
+    /// A skill without a name takes that of its `directory`.
+    pub(super) fn parse_in(file: &str, directory: Option<&str>) -> Result<Self, SkillError> {
+        let text = file.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        let (mut front, unread) = front_matter::read(&text)?;
+        let mismatch = directory.filter(|it| *it != front.name).map(|directory| {
+            let name = front.name.clone();
+            if name.is_empty() {
+                front.name = directory.to_owned();
+            }
+            let directory = directory.to_owned();
+            SkillError::NameMismatch { name, directory }
+        });
+        let broken = front.check()?;
+        Ok(Self::of(
+            front,
+            text,
+            unread.into_iter().chain(broken).chain(mismatch),
+        ))
+    }
+
+    fn of(front: FrontMatter, text: String, faults: impl IntoIterator<Item = SkillError>) -> Self {
+        Self {
+            front,
             text,
             resources: BTreeMap::new(),
             scripts: BTreeMap::new(),
-        })
+            faults: faults.into_iter().map(Arc::new).collect(),
+        }
     }
 
     /// Adds text that the model can ask for by name.
@@ -148,7 +179,7 @@ impl Skill {
         self.front.compatibility.as_deref()
     }
 
-    /// Its `metadata`.
+    /// Its `metadata`. A value that is a list or a map is given as its JSON.
     pub fn metadata(&self) -> &BTreeMap<String, String> {
         &self.front.metadata
     }

@@ -15,6 +15,8 @@ use crate::files::edit::Document;
 use crate::text::{cut, escape, list, one_line};
 
 const MAX_RESULT_BYTES: usize = 256 << 10;
+/// Every request carries each description. This is 1,024 characters of any script.
+const MAX_DESCRIPTION_BYTES: usize = 4096;
 
 pub(crate) struct SkillTools(Skills);
 
@@ -61,8 +63,8 @@ impl SkillTools {
         Ok(format!(
             "{}\n\nResources: {}\nScripts: {}",
             cut(skill.text.trim(), MAX_RESULT_BYTES),
-            list(skill.resources.keys()),
-            list(skill.scripts.keys())
+            cut(&list(skill.resources.keys()), MAX_RESULT_BYTES),
+            cut(&list(skill.scripts.keys()), MAX_RESULT_BYTES)
         ))
     }
 
@@ -76,8 +78,14 @@ impl SkillTools {
         resource_name: &str,
     ) -> Result<String, ToolError> {
         let skill = find("skill", skill_name, &self.0.by_name)?;
-        let resource = find("resource", resource_name, &skill.resources)?;
-        let text = Document::new(&resource.read(resource_name).await?).text;
+        // Instructions name a file as a link does, and often ask for a script to be read.
+        let name = match skill.resources.contains_key(resource_name) {
+            true => resource_name,
+            false => resource_name.trim_start_matches("./"),
+        };
+        let resource = find("resource", name, &skill.resources);
+        let resource = resource.or_else(|error| skill.scripts.get(name).ok_or(error))?;
+        let text = Document::new(&resource.read(name).await?).text;
         Ok(cut(&text, MAX_RESULT_BYTES).into_owned())
     }
 
@@ -120,7 +128,8 @@ pub(crate) struct SkillIndex(String);
 impl SkillIndex {
     pub(crate) fn new(skills: &Skills) -> Option<Self> {
         let entry = |skill: &Skill| {
-            let (name, about) = (skill.name(), escape(&one_line(skill.description())));
+            let about = one_line(skill.description());
+            let (name, about) = (skill.name(), escape(&cut(&about, MAX_DESCRIPTION_BYTES)));
             format!("<skill><name>{name}</name><description>{about}</description></skill>\n")
         };
         let entries: String = skills.iter().map(entry).collect();

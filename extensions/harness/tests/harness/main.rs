@@ -18,6 +18,7 @@ mod file_memory;
 mod hybrid;
 mod iterative;
 mod modes;
+mod notices;
 mod report;
 mod restart;
 mod selections_file;

@@ -30,7 +30,8 @@ async fn a_change_by_the_host_yields_one_notice() {
             .ends_with("You are in the mode `execute`.")
     );
 
-    let changed = |request: ChatRequest| texts(&request.messages).concat().contains("changed");
+    let changed =
+        |request: ChatRequest| texts(&request.messages).concat().matches("changed").count() > 1;
     assert!(!changed(rig.next_request().await));
     for there_and_back in ["plan", "execute"] {
         rig.harness

@@ -38,7 +38,10 @@ fn report() -> TempDir {
     tree(&[
         ("report/SKILL.md", file("report").as_str()),
         ("report/references/Style.MD", "\u{feff}Short\r\nwords."),
-        ("report/references/deeper/no.md", "Too deep."),
+        ("report/assets/a/b/c/page.tex", "Deep."),
+        ("report/assets/logo.png", "\0PNG"),
+        ("report/node_modules/a/README.md", "Not its own."),
+        ("report/.env.local", "Not a resource."),
         ("report/scripts/make.py", "print(1)"),
         ("report/key.pem", "Not a resource."),
         ("secret.md", "Outside."),
@@ -122,26 +125,15 @@ fn an_invalid_skill_is_skipped_with_its_file_and_the_cause() {
             b"---\nname: bad\ndescription: caf\xe9\n---\n".to_vec(),
             "not UTF-8",
         ),
-        (described("Use when: asked"), "line 3"),
-        (described("' '"), "`description` is empty"),
-        (described(&"x".repeat(1025)), "over 1024"),
+        (described("'Use' when"), "line 3"),
         (
-            described(&format!("x\ncompatibility: {}", "x".repeat(501))),
-            "over 500",
+            described("One.\ndescription: Two."),
+            "front matter is invalid",
         ),
+        (described("' '"), "`description` is empty"),
         (described(&"[".repeat(100_000)), "front matter is invalid"),
-        (file("other").into_bytes(), "that of its directory"),
     ];
-    let bad_names = [
-        "Bad",
-        "-bad",
-        "bad-",
-        "b--ad",
-        "b_ad",
-        "''",
-        &"b".repeat(65),
-    ]
-    .map(file);
+    let bad_names = ["a<b>", "' '", &"b".repeat(257)].map(file);
     cases.extend(bad_names.map(|text| (text.into_bytes(), "lowercase letters")));
     for (content, cause) in cases {
         let good = file("good").into_bytes();
@@ -157,6 +149,78 @@ fn an_invalid_skill_is_skipped_with_its_file_and_the_cause() {
             "{message}"
         );
     }
+}
+
+#[test]
+fn a_skill_that_breaks_a_rule_without_harm_loads_with_a_warning() {
+    let described = |yaml: &str| file("odd").replace("Makes reports.", yaml);
+    let (long, same) = ("x".repeat(1025), "Makes reports.");
+    let with = |entry: &str| described(&format!("{same}\n{entry}"));
+    for (text, name, description, cause) in [
+        (described(&long), "odd", &*long, "over 1024"),
+        (
+            with(&format!("compatibility: {long}")),
+            "odd",
+            same,
+            "over 500",
+        ),
+        (
+            described("Use when: asked\n  nicely"),
+            "odd",
+            "Use when: asked nicely",
+            "line 3",
+        ),
+        (
+            with("argument-hint: [file] [mode]"),
+            "odd",
+            same,
+            "front matter",
+        ),
+        (
+            with("license:\n- MIT\nallowed-tools: {a: b}"),
+            "odd",
+            same,
+            "front matter",
+        ),
+        (file("Odd_One 2"), "Odd_One 2", same, "lowercase letters"),
+        (file("other"), "other", same, "that of its directory"),
+        (
+            file("odd").replace("name: odd\n", ""),
+            "odd",
+            same,
+            "that of its directory",
+        ),
+    ] {
+        let skills = discover(tree(&[("odd/SKILL.md", &text)]));
+        let found: Vec<_> = skills
+            .iter()
+            .map(|it| (it.name(), it.description()))
+            .collect();
+        assert_eq!(found, [(name, description)], "{:?}", skills.skipped());
+        let warning = skills.warnings()[0].to_string();
+        assert!(
+            warning.contains("SKILL.md was loaded, but") && warning.contains(cause),
+            "{warning}"
+        );
+    }
+    let nested = "metadata:\n  version: 1.10\n  tags: [a, b]\n  by:\n    name: Ann\n  also:\n  - c\nallowed-tools: Read";
+    let skill = Skill::parse(&with(nested)).unwrap();
+    let metadata = json!({"version": "1.10", "tags": r#"["a","b"]"#, "by": r#"{"name":"Ann"}"#, "also": r#"["c"]"#});
+    assert_eq!(
+        (json!(skill.metadata()), skill.allowed_tools()),
+        (metadata, &["Read".to_owned()][..])
+    );
+    assert_eq!(Skills::new().skill(skill).warnings().len(), 1);
+    assert!(discover(report()).warnings().is_empty());
+
+    let copied = tree(&[
+        ("a-copy/SKILL.md", file("odd")),
+        ("odd/SKILL.md", described("Own.")),
+    ]);
+    assert_eq!(
+        discover(copied).iter().next().unwrap().description(),
+        "Own."
+    );
 }
 
 #[test]
@@ -200,7 +264,8 @@ async fn a_body_is_absent_until_it_is_loaded() {
     let loaded = rig
         .ok("load_skill", json!({ "skill_name": "report" }))
         .await;
-    let listings = "\nResources: `references/Style.MD`\nScripts: `scripts/make.py`";
+    let listings =
+        "\nResources: `assets/a/b/c/page.tex`, `references/Style.MD`\nScripts: `scripts/make.py`";
     assert_eq!(loaded, file("report") + listings);
     rig.fails("load_skill", json!({ "skill_name": "b" }), "`a`, `report`")
         .await;
@@ -215,11 +280,18 @@ async fn only_listed_resources_can_be_read() {
         rig.ok(tool, resource("references/Style.MD")).await,
         "Short\nwords."
     );
+    for (name, text) in [
+        ("./assets/a/b/c/page.tex", "Deep."),
+        ("scripts/make.py", "print(1)"),
+    ] {
+        assert_eq!(rig.ok(tool, resource(name)).await, text);
+    }
     for unlisted in [
         "key.pem",
         "../secret.md",
-        "references/deeper/no.md",
-        "scripts/make.py",
+        "./../secret.md",
+        ".env.local",
+        "assets/logo.png",
     ] {
         rig.fails(tool, resource(unlisted), "There is no resource")
             .await;

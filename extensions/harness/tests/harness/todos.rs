@@ -46,13 +46,13 @@ async fn completing_twice_returns_0() {
 }
 
 #[tokio::test]
-async fn each_run_is_sent_the_list_once_and_it_is_never_stored() {
+async fn each_list_is_sent_once_and_is_not_in_the_history() {
     let rig = with_two().await;
     rig.next_request().await;
     let sent = texts(&rig.next_request().await.messages);
     let notices: Vec<_> = sent.iter().filter(|t| t.contains("todo list")).collect();
     let expected = "Your todo list:\n- 1 [open] Read: all of it\n- 2 [open] Write";
-    assert_eq!(notices, [expected]);
+    assert_eq!(notices, ["Your todo list is empty.", expected]);
     assert!(!texts(&rig.history().await).concat().contains("todo list"));
 }
 
