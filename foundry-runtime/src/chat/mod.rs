@@ -4,7 +4,7 @@ mod client;
 mod error;
 mod request;
 mod response;
-#[allow(dead_code)]
+#[cfg_attr(not(feature = "__http"), allow(dead_code))]
 pub(crate) mod values;
 
 pub use client::{ChatClient, ClientInfo, Delta, DeltaSink, WebSearch};

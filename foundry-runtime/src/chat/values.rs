@@ -5,8 +5,8 @@
 
 /// The most values in one reply. A key counts as one too, and an object or a list as four.
 ///
-/// A model's longest reply, of 128,000 tokens, stays below it.
-pub(crate) const MAX_VALUES: usize = 150_000;
+/// That is about what a model's longest reply, of 128,000 tokens, holds if it is all dense JSON.
+pub(crate) const MAX_VALUES: usize = 130_000;
 
 /// An object or a list, beyond its own place: it starts with room for several values.
 pub(crate) const CONTAINER: usize = 3;

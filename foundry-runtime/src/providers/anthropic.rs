@@ -2,6 +2,7 @@ use std::sync::Arc;
 
 use super::client::Client;
 use super::messages::Messages;
+use super::quirks::Quirk;
 use super::settings::{self, Names, Settings, common_settings};
 use crate::chat::{
     ChatClient, ChatError, ChatRequest, ChatResponse, ClientInfo, DeltaSink, WebSearch,
@@ -30,7 +31,8 @@ pub struct Anthropic(Arc<Client>);
 pub enum Thinking {
     /// The model decides.
     Adaptive,
-    /// Up to this many tokens, on top of the reply's own limit.
+    /// Up to this many tokens, on top of the reply's own limit. A model that takes no budget thinks
+    /// adaptively within the sum.
     Budget(u32),
 }
 
@@ -151,11 +153,12 @@ impl AnthropicBuilder {
             .unwrap_or("https://api.anthropic.com");
         let uri = settings::join(base, "/v1/messages", NAMES.url)?;
         let endpoint = settings.endpoint(&NAMES, uri, ("x-api-key", ""))?;
-        Ok(Anthropic(Arc::new(Client::new(
-            Box::new(codec),
-            endpoint,
-            model,
-            &settings,
-        ))))
+        let thinks = codec.thinking.is_some();
+        let client = Client::new(Box::new(codec), endpoint, model, &settings);
+        if thinks {
+            client.assume(Quirk::NoTemperature);
+            client.assume(Quirk::NoForcedTool);
+        }
+        Ok(Anthropic(Arc::new(client)))
     }
 }

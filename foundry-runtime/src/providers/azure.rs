@@ -3,8 +3,7 @@ use std::sync::Arc;
 
 use super::chat_completions::ChatCompletions;
 use super::client::Client;
-use super::codec::Codec;
-use super::responses::Responses;
+use super::protocols::Protocol;
 use super::settings::{self, Names, Settings, common_settings, config_error};
 use super::token::{AccessToken, TokenCache, TokenSource};
 use crate::chat::{ChatError, ChatErrorKind};
@@ -28,7 +27,7 @@ const NAMES_WITH_TOKENS: Names = Names {
 pub struct AzureOpenAi(Arc<Client>);
 
 impl AzureOpenAi {
-    /// A Chat Completions client from `AZURE_OPENAI_ENDPOINT`, `AZURE_OPENAI_DEPLOYMENT` and
+    /// A client from `AZURE_OPENAI_ENDPOINT`, `AZURE_OPENAI_DEPLOYMENT` and
     /// `AZURE_OPENAI_API_KEY`.
     ///
     /// # Errors
@@ -42,7 +41,7 @@ impl AzureOpenAi {
         let settings = Settings::default();
         AzureOpenAiBuilder {
             settings,
-            responses: false,
+            protocol: Protocol::default(),
             api_version: None,
             tokens: None,
         }
@@ -56,7 +55,7 @@ super::client::delegate_chat_client!(AzureOpenAi);
 #[must_use]
 pub struct AzureOpenAiBuilder {
     settings: Settings,
-    responses: bool,
+    protocol: Protocol,
     api_version: Option<String>,
     tokens: Option<TokenSource>,
 }
@@ -105,7 +104,13 @@ impl AzureOpenAiBuilder {
 
     /// Speaks Responses in place of Chat Completions.
     pub fn responses(mut self) -> Self {
-        self.responses = true;
+        self.protocol = Protocol::Responses;
+        self
+    }
+
+    /// Speaks Chat Completions even where the model refuses a request there.
+    pub fn chat_completions(mut self) -> Self {
+        self.protocol = Protocol::ChatCompletions;
         self
     }
 
@@ -134,18 +139,18 @@ impl AzureOpenAiBuilder {
         let uri = settings::join(base, &self.path(model)?, NAMES.url)?;
         let mut endpoint = settings.endpoint(names, uri, ("api-key", ""))?;
         endpoint.tokens = self.tokens.map(TokenCache::new);
-        let codec: Box<dyn Codec> = if self.responses {
-            Box::new(Responses)
-        } else {
-            Box::new(ChatCompletions::OpenAi)
-        };
-        Ok(AzureOpenAi(Arc::new(Client::new(
-            codec, endpoint, model, settings,
-        ))))
+        // Most dated versions have no Responses.
+        let responses = settings::join(base, "/openai/v1/responses", NAMES.url)?;
+        let dialect = ChatCompletions::OpenAi;
+        let client = self
+            .protocol
+            .client(dialect, (endpoint, responses), model, settings);
+        Ok(AzureOpenAi(Arc::new(client)))
     }
 
     fn path(&self, deployment: &str) -> Result<String, ChatError> {
-        let operation = if self.responses {
+        let is_responses = self.protocol == Protocol::Responses;
+        let operation = if is_responses {
             "responses"
         } else {
             "chat/completions"
@@ -163,7 +168,7 @@ impl AzureOpenAiBuilder {
                 )));
             }
         }
-        Ok(match self.responses {
+        Ok(match is_responses {
             true => format!("/openai/{operation}?api-version={version}"),
             false => format!("/openai/deployments/{deployment}/{operation}?api-version={version}"),
         })

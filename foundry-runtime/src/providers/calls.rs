@@ -1,13 +1,14 @@
 //! Tool calls as they come from a server, and as they go back to one.
 
 use std::borrow::Cow;
-use std::collections::{HashSet, VecDeque};
 
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use crate::chat::{ChatResponse, FinishReason};
-use crate::message::{Message, Part, Role, ToolCall, ToolResult};
+use super::tally;
+use crate::chat::{ChatError, ChatResponse, FinishReason};
+use crate::message::{Message, Part, Role, ToolCall};
+use crate::output::json;
 
 /// Arguments as text, also when the server sent an object in place of a string.
 pub(crate) fn arguments_text(arguments: Value) -> String {
@@ -22,13 +23,31 @@ pub(crate) fn is_json_object(text: &str) -> bool {
     text.trim_start().starts_with('{') && serde_json::from_str::<IgnoredAny>(text).is_ok()
 }
 
-/// The arguments to send back. Servers refuse a history in which they are not a JSON object.
-pub(crate) fn arguments_to_send(call: &ToolCall) -> &str {
+/// The arguments to send back, as the tool got them. Servers refuse any but a JSON object.
+pub(crate) fn arguments_to_send(call: &ToolCall) -> Cow<'_, str> {
     if is_json_object(&call.arguments) {
-        &call.arguments
-    } else {
-        "{}"
+        return Cow::Borrowed(&call.arguments);
     }
+    match json::unwrapped(&call.arguments) {
+        Ok(object) if !call.truncated && is_json_object(&object) => object,
+        _ => Cow::Borrowed("{}"),
+    }
+}
+
+/// The arguments in `text`, if a server has put `{}` or `null` beside them, or sent them twice.
+pub(crate) fn without_echoes(text: &str) -> Option<&str> {
+    let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
+    let (mut start, mut found) = (0, None);
+    while let Some(value) = values.next() {
+        value.ok()?;
+        let value = text[start..values.byte_offset()].trim();
+        start = values.byte_offset();
+        let is_empty = value == "null" || value.bytes().all(|c| b"{ }".contains(&c));
+        if !is_empty && *found.get_or_insert(value) != value {
+            return None;
+        }
+    }
+    Some(found.unwrap_or("{}"))
 }
 
 /// Nine letters and digits: the only form that every server accepts.
@@ -39,7 +58,11 @@ pub(crate) fn new_id() -> String {
 }
 
 /// The reply made of `parts`, in which every call has an id, and one that was cut short says so.
-pub(crate) fn reply(mut parts: Vec<Part>, reason: Option<FinishReason>) -> ChatResponse {
+pub(crate) fn reply(
+    mut parts: Vec<Part>,
+    reason: Option<FinishReason>,
+) -> Result<ChatResponse, ChatError> {
+    tally::check_parts(&parts)?;
     let was_stopped = matches!(
         reason,
         Some(FinishReason::Length | FinishReason::ContentFilter)
@@ -52,8 +75,11 @@ pub(crate) fn reply(mut parts: Vec<Part>, reason: Option<FinishReason>) -> ChatR
         }
         let is_blank = matches!(call.arguments.trim(), "" | "null");
         call.truncated |= was_stopped && (is_last || !is_blank) && !is_json_object(&call.arguments);
-        if is_blank && !call.truncated {
-            call.arguments = "{}".into();
+        if !call.truncated
+            && let Some(arguments) = without_echoes(&call.arguments)
+            && arguments != call.arguments.trim()
+        {
+            call.arguments = arguments.to_owned();
         }
         is_last = false;
     }
@@ -62,45 +88,5 @@ pub(crate) fn reply(mut parts: Vec<Part>, reason: Option<FinishReason>) -> ChatR
     if let Some(reason) = reason {
         response.finish_reason = reason;
     }
-    response
-}
-
-/// Gives each call in a history an id that is unique and that the server accepts.
-///
-/// Some servers call every first call `call_1`, and others refuse such a history. A replacement
-/// depends only on what came before it, so that prompt caches stay valid.
-pub(crate) struct WireIds<'a> {
-    accepts: fn(&str) -> bool,
-    used: HashSet<Cow<'a, str>>,
-    unanswered: VecDeque<(&'a str, Cow<'a, str>)>,
-}
-
-impl<'a> WireIds<'a> {
-    pub(crate) fn new(accepts: fn(&str) -> bool) -> Self {
-        Self {
-            accepts,
-            used: HashSet::new(),
-            unanswered: VecDeque::new(),
-        }
-    }
-
-    pub(crate) fn of_call(&mut self, call: &'a ToolCall) -> Cow<'a, str> {
-        let mut id = Cow::Borrowed(call.id.as_str());
-        let mut number = self.used.len();
-        while id.is_empty() || !(self.accepts)(&id) || !self.used.insert(id.clone()) {
-            id = Cow::Owned(format!("c{number:08}"));
-            number += 1;
-        }
-        self.unanswered.push_back((&call.id, id.clone()));
-        id
-    }
-
-    pub(crate) fn of_result(&mut self, result: &'a ToolResult) -> Cow<'a, str> {
-        let position = self
-            .unanswered
-            .iter()
-            .position(|(id, _)| *id == result.call_id);
-        let call = position.and_then(|position| self.unanswered.remove(position));
-        call.map_or(Cow::Borrowed(&result.call_id), |(_, id)| id)
-    }
+    Ok(response)
 }

@@ -7,11 +7,12 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::json::Lenient;
+use super::quirks::{Quirk, Quirks};
+use super::thinking::Splitter;
 use super::transport::BoxDecoder;
-use crate::chat::{
-    ChatError, ChatErrorKind, ChatRequest, ChatResponse, Delta, DeltaSink, ToolChoice,
-};
+use crate::chat::{ChatRequest, ChatResponse, Delta, DeltaSink, ToolChoice};
 use crate::message::{Citation, Part, ProviderData};
+use crate::sync::Mutex;
 
 /// Writes one protocol's requests and reads its replies. It does no I/O.
 pub(crate) trait Codec: Send + Sync + 'static {
@@ -20,6 +21,11 @@ pub(crate) trait Codec: Send + Sync + 'static {
     fn schema_support(&self) -> SchemaSupport;
 
     fn hosts_web_search(&self) -> bool;
+
+    /// Whether the reply must be streamed, also for a caller who wants it whole.
+    fn must_stream(&self, _call: &Call<'_>) -> bool {
+        false
+    }
 
     fn encode(&self, call: &Call<'_>) -> serde_json::Result<Vec<u8>>;
 
@@ -41,6 +47,7 @@ pub(crate) enum SchemaSupport {
 pub(crate) struct Call<'a> {
     pub(crate) request: &'a ChatRequest,
     pub(crate) model: &'a str,
+    pub(crate) quirks: Quirks,
     /// Marks the [`ProviderData`] that this client may send.
     pub(crate) origin: &'a str,
     pub(crate) instructions: Cow<'a, str>,
@@ -67,12 +74,26 @@ pub(crate) struct Format<'a> {
 }
 
 impl Call<'_> {
-    /// The content of `part`, if this very server and model sent it.
-    pub(crate) fn own<'p>(&self, part: &'p Part) -> Option<&'p Value> {
-        match part {
-            Part::Provider(own) if own.provider == self.origin => Some(&own.data),
-            _ => None,
+    /// The agent's temperature, unless the model refuses any or the user's own field replaces it.
+    pub(crate) fn temperature(&self) -> Option<f64> {
+        let is_taken =
+            !self.quirks.has(Quirk::NoTemperature) && !self.body_fields.contains_key("temperature");
+        self.request.temperature.filter(|_| is_taken)
+    }
+
+    /// Whether a server of Chat Completions or Responses takes roles in any order.
+    #[cfg(feature = "openai")]
+    pub(crate) fn is_order_free(&self) -> bool {
+        self.quirks.has(Quirk::FreeOrder) && !self.quirks.has(Quirk::StrictTemplate)
+    }
+
+    /// Adds a paragraph to the instructions.
+    pub(crate) fn instruct(&mut self, instruction: &str) {
+        let instructions = self.instructions.to_mut();
+        if !instructions.is_empty() {
+            instructions.push_str("\n\n");
         }
+        instructions.push_str(instruction);
     }
 
     /// The tool choice to send, if not the default. `required` is the protocol's word for that.
@@ -86,15 +107,15 @@ impl Call<'_> {
     }
 
     /// The bytes of `body`, with the user's own fields merged in.
-    pub(crate) fn serialize(&self, body: &impl Serialize) -> serde_json::Result<Vec<u8>> {
-        if self.body_fields.is_empty() {
-            let mut bytes = Vec::with_capacity(1024);
-            return serde_json::to_writer(&mut bytes, body).map(|()| bytes);
-        }
-        let mut body = serde_json::to_value(body)?;
+    pub(crate) fn serialize(&self, mut body: Value) -> serde_json::Result<Vec<u8>> {
         merge(&mut body, self.body_fields);
-        serde_json::to_vec(&body)
+        to_bytes(&body)
     }
+}
+
+pub(crate) fn to_bytes(body: &impl Serialize) -> serde_json::Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(1024);
+    serde_json::to_writer(&mut bytes, body).map(|()| bytes)
 }
 
 /// A JSON merge patch (RFC 7396).
@@ -117,29 +138,52 @@ pub(crate) fn merge(target: &mut Value, patch: &Map<String, Value>) {
 /// Whoever reads a reply as it arrives. It outlives retries, and remembers what was passed on.
 pub(crate) struct Reader<'a> {
     origin: &'a str,
+    request: &'a ChatRequest,
     sink: Option<&'a dyn DeltaSink>,
+    splitter: Mutex<Splitter>,
     sent_text: AtomicBool,
     sent_reasoning: AtomicBool,
 }
 
 impl<'a> Reader<'a> {
-    pub(crate) fn new(origin: &'a str, sink: Option<&'a dyn DeltaSink>) -> Self {
+    pub(crate) fn new(
+        origin: &'a str,
+        request: &'a ChatRequest,
+        sink: Option<&'a dyn DeltaSink>,
+    ) -> Self {
         Self {
             origin,
+            request,
             sink,
+            splitter: Mutex::default(),
             sent_text: false.into(),
             sent_reasoning: false.into(),
         }
     }
 
+    /// Forgets the text that an attempt which failed has not passed on.
+    pub(crate) fn restart(&self) -> &Self {
+        *self.splitter.lock() = Splitter::default();
+        self
+    }
+
     pub(crate) fn send(&self, delta: Delta<'_>) {
-        let (piece, sent) = match delta {
-            Delta::Text(piece) => (piece, &self.sent_text),
-            Delta::Reasoning(piece) => (piece, &self.sent_reasoning),
+        let Some(sink) = self.sink else { return };
+        let pass_on = |delta: Delta<'_>| {
+            let (piece, sent) = match delta {
+                Delta::Text(piece) => (piece, &self.sent_text),
+                Delta::Reasoning(piece) => (piece, &self.sent_reasoning),
+            };
+            if !piece.is_empty() {
+                sent.store(true, Ordering::Relaxed);
+                sink.send(delta);
+            }
         };
-        if let Some(sink) = self.sink.filter(|_| !piece.is_empty()) {
-            sent.store(true, Ordering::Relaxed);
-            sink.send(delta);
+        match delta {
+            Delta::Text(piece) if !self.has_text() => {
+                self.splitter.lock().push(piece, self.request, pass_on);
+            }
+            _ => pass_on(delta),
         }
     }
 
@@ -155,16 +199,6 @@ impl<'a> Reader<'a> {
     pub(crate) fn keep(&self, data: Value) -> Part {
         Part::Provider(ProviderData::new(self.origin, data))
     }
-}
-
-/// The most calls or blocks in one reply. It bounds the search for the one that an event continues.
-pub(crate) const MAX_PARTS: usize = 1024;
-
-pub(crate) fn too_many_parts() -> ChatError {
-    ChatError::new(
-        ChatErrorKind::Protocol,
-        format!("the reply has more than {MAX_PARTS} parts"),
-    )
 }
 
 /// The source that an object with a `url` and perhaps a `title` names.

@@ -5,7 +5,7 @@
 //! | `OpenAi` | `openai` (default) | Chat Completions or Responses |
 //! | `AzureOpenAi` | `azure` | Chat Completions or Responses |
 //! | `Anthropic` | `anthropic` | Messages |
-//! | `Copilot` | `copilot` | Chat Completions |
+//! | `Copilot` | `copilot` | Chat Completions or Responses |
 //!
 //! All of them stream, call tools in parallel, take images and give structured replies. They share
 //! one transport, whose timeouts and retries [`HttpOptions`] sets.
@@ -16,10 +16,14 @@ mod client;
 mod codec;
 mod endpoint;
 mod failure;
+mod history;
 mod json;
 mod output;
+mod quirks;
 mod schema;
 mod settings;
+mod tally;
+mod thinking;
 #[cfg_attr(
     not(any(feature = "azure", feature = "copilot")),
     allow(dead_code, unreachable_pub)
@@ -31,6 +35,8 @@ mod transport;
 mod chat_completions;
 #[cfg(feature = "anthropic")]
 mod messages;
+#[cfg(feature = "openai")]
+mod protocols;
 #[cfg(feature = "openai")]
 mod responses;
 

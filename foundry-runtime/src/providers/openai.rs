@@ -2,8 +2,7 @@ use std::sync::Arc;
 
 use super::chat_completions::ChatCompletions;
 use super::client::Client;
-use super::codec::Codec;
-use super::responses::Responses;
+use super::protocols::Protocol;
 use super::settings::{self, Names, Settings, common_settings};
 use crate::chat::ChatError;
 
@@ -17,7 +16,8 @@ const NAMES: Names = Names {
 /// A client for OpenAI, and for any server that speaks its protocols: llama.cpp, Ollama, vLLM,
 /// Groq, Mistral, DeepSeek, OpenRouter and Gemini among them.
 ///
-/// Clones share their connections.
+/// It speaks Chat Completions, and Responses where the model takes a request only there, as GPT-5.6
+/// does one with tools. Clones share their connections.
 ///
 /// ```
 /// # use foundry_runtime::providers::OpenAi;
@@ -28,7 +28,7 @@ const NAMES: Names = Names {
 pub struct OpenAi(Arc<Client>);
 
 impl OpenAi {
-    /// A Chat Completions client from `OPENAI_MODEL`, `OPENAI_API_KEY` and `OPENAI_BASE_URL`.
+    /// A client from `OPENAI_MODEL`, `OPENAI_API_KEY` and `OPENAI_BASE_URL`.
     ///
     /// # Errors
     /// Names what to set if there is no model, or neither a key nor an address.
@@ -40,7 +40,7 @@ impl OpenAi {
     pub fn builder() -> OpenAiBuilder {
         OpenAiBuilder {
             settings: Settings::default(),
-            responses: false,
+            protocol: Protocol::default(),
         }
     }
 }
@@ -52,7 +52,7 @@ super::client::delegate_chat_client!(OpenAi);
 #[must_use]
 pub struct OpenAiBuilder {
     settings: Settings,
-    responses: bool,
+    protocol: Protocol,
 }
 
 impl OpenAiBuilder {
@@ -71,7 +71,13 @@ impl OpenAiBuilder {
     /// Speaks Responses in place of Chat Completions. That keeps the model's reasoning across tool
     /// rounds and allows hosted web search. The server is asked to store nothing.
     pub fn responses(mut self) -> Self {
-        self.responses = true;
+        self.protocol = Protocol::Responses;
+        self
+    }
+
+    /// Speaks Chat Completions even where the model refuses a request there.
+    pub fn chat_completions(mut self) -> Self {
+        self.protocol = Protocol::ChatCompletions;
         self
     }
 
@@ -88,20 +94,16 @@ impl OpenAiBuilder {
             .base_url
             .as_deref()
             .unwrap_or("https://api.openai.com/v1");
-        let path = if self.responses {
-            "/responses"
-        } else {
-            "/chat/completions"
+        let responses = settings::join(base, "/responses", NAMES.url)?;
+        let uri = match self.protocol {
+            Protocol::Responses => responses.clone(),
+            _ => settings::join(base, "/chat/completions", NAMES.url)?,
         };
-        let uri = settings::join(base, path, NAMES.url)?;
-        let host = uri.host().unwrap_or_default();
-        let codec: Box<dyn Codec> = match self.responses {
-            true => Box::new(Responses),
-            false => Box::new(ChatCompletions::spoken_at(host)),
-        };
+        let dialect = ChatCompletions::spoken_at(uri.host().unwrap_or_default());
         let endpoint = settings.endpoint(&NAMES, uri, ("authorization", "Bearer "))?;
-        Ok(OpenAi(Arc::new(Client::new(
-            codec, endpoint, model, settings,
-        ))))
+        let client = self
+            .protocol
+            .client(dialect, (endpoint, responses), model, settings);
+        Ok(OpenAi(Arc::new(client)))
     }
 }

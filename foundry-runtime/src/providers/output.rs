@@ -3,12 +3,15 @@
 use std::borrow::Cow;
 
 use super::codec::{Call, Format, Function, SchemaSupport};
+use super::quirks::Quirk;
 use super::schema::{self, Target};
 use crate::chat::{ChatResponse, FinishReason, OutputSchema, ToolChoice};
 use crate::message::Part;
 use crate::output::json;
 
 /// How a client asks for a reply that follows a schema.
+///
+/// A client that is given none uses `Native`, or another where the server refuses that.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum OutputMode {
@@ -33,17 +36,26 @@ pub(crate) struct AnswerTool {
 /// Makes `call` ask for `output`.
 pub(crate) fn ask_for<'a>(
     output: &'a OutputSchema,
-    mode: OutputMode,
+    chosen: Option<OutputMode>,
     support: SchemaSupport,
     call: &mut Call<'a>,
 ) -> Option<AnswerTool> {
+    let quirks = call.quirks;
+    let mode = match chosen {
+        Some(mode) => mode,
+        None if quirks.has(Quirk::NoSchemaBesideTools) && !call.tools.is_empty() => {
+            OutputMode::Tool
+        }
+        None if quirks.has(Quirk::NoSchema) => OutputMode::Instructions,
+        None => OutputMode::Native,
+    };
     match mode {
         OutputMode::Tool => return Some(AnswerTool::add(output, call)),
         OutputMode::Native => call.format = native(output, support, call.model),
         OutputMode::Instructions => {}
     }
-    if call.format.is_none() {
-        instruct(call, &schema::instruction(&output.schema));
+    if call.format.is_none() || quirks.has(Quirk::HidesSchema) {
+        call.instruct(&schema::instruction(&output.schema));
     }
     None
 }
@@ -65,14 +77,6 @@ fn native<'a>(output: &'a OutputSchema, support: SchemaSupport, model: &str) -> 
         schema: Cow::Owned(schema),
         strict,
     })
-}
-
-fn instruct(call: &mut Call<'_>, instruction: &str) {
-    let instructions = call.instructions.to_mut();
-    if !instructions.is_empty() {
-        instructions.push_str("\n\n");
-    }
-    instructions.push_str(instruction);
 }
 
 impl AnswerTool {
@@ -98,7 +102,7 @@ impl AnswerTool {
             ToolChoice::None => call.tool_choice = ToolChoice::Named(name.clone()),
             ToolChoice::Required | ToolChoice::Named(_) => {}
         }
-        instruct(call, &format!("Give your final answer by calling {name}."));
+        call.instruct(&format!("Give your final answer by calling {name}."));
         Self { name, wraps_value }
     }
 

@@ -17,7 +17,7 @@ use crate::reasoning::reasoning_events;
 use crate::server::{Reply, Server, Then};
 use crate::support::{KEY, WIRES, Wire, quick_retries};
 
-fn agent(client: impl ChatClient, options: AgentOptions) -> Agent {
+pub(crate) fn agent(client: impl ChatClient, options: AgentOptions) -> Agent {
     let foundry = Foundry::builder(Registry::default())
         .chat_client(client)
         .build()
@@ -26,7 +26,7 @@ fn agent(client: impl ChatClient, options: AgentOptions) -> Agent {
 }
 
 /// Options with the tool `get_weather`, and the count of its runs.
-fn forecaster() -> (AgentOptions, Arc<AtomicUsize>) {
+pub(crate) fn forecaster() -> (AgentOptions, Arc<AtomicUsize>) {
     let runs = Arc::new(AtomicUsize::new(0));
     let counter = runs.clone();
     let tool = FunctionTool::new("get_weather", "Gets the weather.", move |_: Value, _| {

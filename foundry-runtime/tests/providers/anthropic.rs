@@ -7,7 +7,8 @@ use serde_json::json;
 use crate::reasoning::reasoning_events;
 use crate::server::{Reply, Server};
 use crate::support::{
-    KEY, Wire, block_delta, block_start, calls, next_round, question, stop_reason,
+    KEY, OnTestTransport as _, Wire, block_delta, block_start, calls, next_round, question,
+    stop_reason,
 };
 
 #[tokio::test]
@@ -28,6 +29,7 @@ async fn roles_alternate_and_the_cache_is_marked() {
     ];
     let server = Server::playing([Wire::Messages.saying("ok")]).await;
     let client = Anthropic::builder()
+        .on_test_transport()
         .base_url(format!("{}/v1/", server.url))
         .api_key(KEY)
         .model("m");
@@ -79,6 +81,7 @@ async fn thinking_leaves_out_what_it_cannot_be_combined_with() {
         (Thinking::Adaptive, json!({"type": "adaptive"}), 100),
     ] {
         let builder = Anthropic::builder()
+            .on_test_transport()
             .base_url(&server.url)
             .model("m")
             .prompt_caching(false);

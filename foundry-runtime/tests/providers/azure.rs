@@ -8,10 +8,11 @@ use futures_util::future::join_all;
 use serde_json::json;
 
 use crate::server::{Reply, Server};
-use crate::support::{KEY, Wire, question};
+use crate::support::{KEY, OnTestTransport as _, Wire, question};
 
 fn builder(url: &str) -> AzureOpenAiBuilder {
     AzureOpenAi::builder()
+        .on_test_transport()
         .base_url(url)
         .model("gpt")
         .api_key(KEY)

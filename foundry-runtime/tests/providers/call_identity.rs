@@ -148,6 +148,54 @@ async fn arguments_before_the_name() {
 }
 
 #[tokio::test]
+async fn arguments_after_a_placeholder_repeated_or_cumulative_are_one_call() {
+    let whole = r#"{"text":"tea"}"#;
+    for pieces in [
+        &["{}", "{\"text\":", "\"tea\"}"][..],
+        &["{}", whole],
+        &["null", whole],
+        &[r#"{}{"text":"tea"}"#],
+        &[whole, "{}"],
+        &["{\"text\":", "\"tea\"}", whole],
+        &["{\"te", "{\"text\":", whole],
+    ] {
+        for (index, id) in [
+            (json!(0), json!(null)),
+            (json!(0), json!("a")),
+            (json!(null), json!(null)),
+        ] {
+            let head = json!([index, "a", "f", pieces[0]]);
+            let tail = pieces[1..]
+                .iter()
+                .map(|piece| json!([index, id, null, piece]));
+            let fragments = [head].into_iter().chain(tail).collect();
+            assert_calls(fragments, &[r#"f({"text":"tea"})"#]).await;
+        }
+    }
+    let named = json!([
+        [0, "a", "f", "{}"],
+        [0, "a", "f", "{\"x\""],
+        [0, "a", "f", ":1}"]
+    ]);
+    assert_calls(named, &TWO_CALLS[..1]).await;
+    let interleaved = json!([
+        [0, "a", "f", "{}"],
+        [1, "b", "g", "{}"],
+        [0, null, null, "{\"x\""],
+        [1, null, null, "{\"y\":2}"],
+        [0, null, null, ":1}"]
+    ]);
+    assert_calls(interleaved, &TWO_CALLS).await;
+    let nested = json!([[0, "a", "f", "{\"x\":"], [0, null, null, "{\"x\":1}}"]]);
+    assert_calls(nested, &[r#"f({"x":{"x":1}})"#]).await;
+    for wire in WIRES {
+        let events = wire.call_events("a", "f", r#"{}{"x":1}"#);
+        let response = wire.read(Reply::events(events)).await.unwrap();
+        assert_eq!(calls(&response), TWO_CALLS[..1], "{wire:?}");
+    }
+}
+
+#[tokio::test]
 async fn a_call_that_never_gets_a_name_is_an_error() {
     let events = [fragment(&json!([0, "a", null, "{}"])), finish("tool_calls")];
     let error = Wire::Chat.read(Reply::events(events)).await.unwrap_err();

@@ -7,7 +7,7 @@ use foundry_runtime::{
 use serde_json::{Value, json};
 
 use crate::server::{Reply, Server};
-use crate::support::{KEY, Wire, calls, delta, finish, question, stream};
+use crate::support::{KEY, OnTestTransport as _, Wire, calls, delta, finish, question, stream};
 
 fn usage(input: u64, output: u64) -> Value {
     json!({"choices": [], "usage": {"prompt_tokens": input, "completion_tokens": output}})
@@ -47,6 +47,7 @@ async fn the_request_holds_what_was_asked_and_no_more() {
 async fn a_local_server_gets_no_key_and_the_users_own_fields() {
     let server = Server::playing([Wire::Chat.saying("ok")]).await;
     let builder = OpenAi::builder()
+        .on_test_transport()
         .base_url(format!("{}/v1/?tenant=a", server.url))
         .model("m");
     let builder = builder

@@ -7,10 +7,13 @@ use futures_util::future::join_all;
 use serde_json::{Value, json};
 
 use crate::server::{Reply, Server};
-use crate::support::{KEY, Wire, next_round, question, quick_retries};
+use crate::support::{KEY, OnTestTransport as _, Wire, next_round, question, quick_retries};
 
 pub(crate) fn builder(github: &str, copilot: &str) -> CopilotBuilder {
-    let builder = Copilot::builder("my-app").model("m").http(quick_retries());
+    let builder = Copilot::builder("my-app")
+        .on_test_transport()
+        .model("m")
+        .http(quick_retries());
     builder.github_api_url(github).base_url(copilot)
 }
 

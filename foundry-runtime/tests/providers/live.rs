@@ -8,18 +8,24 @@ use foundry_runtime::{
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::support::{WIRES, Wire, next_round, question, stream};
+use crate::histories::random_history;
+use crate::support::{OnTestTransport as _, WIRES, Wire, next_round, question, stream};
 
 /// The client that the environment names, with `key` in place of its own if there is one.
 fn client(wire: Wire, mode: OutputMode, key: &str) -> Arc<dyn ChatClient> {
-    let openai = OpenAi::builder().api_key(key).env().output_mode(mode);
+    let openai = OpenAi::builder()
+        .on_test_transport()
+        .api_key(key)
+        .env()
+        .output_mode(mode);
     match wire {
         Wire::Chat => Arc::new(openai.build().unwrap()),
         Wire::Responses => Arc::new(openai.responses().build().unwrap()),
         Wire::Messages => Arc::new(
             Anthropic::builder()
+                .on_test_transport()
                 .api_key(key)
                 .env()
                 .output_mode(mode)
@@ -131,5 +137,26 @@ async fn the_servers_own_errors_have_their_kinds() {
         );
         let (outcome, _) = stream(&*client(wire, OutputMode::Native, "wrong"), &question()).await;
         assert_eq!(outcome.unwrap_err().kind, ChatErrorKind::Auth, "{wire:?}");
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs a model: run `make test-live-providers`"]
+async fn any_history_passes_a_template_that_enforces_alternation() {
+    let turns = json!([{"role": "user", "content": "a"}, {"role": "user", "content": "b"}]);
+    let unordered = OpenAi::builder().env().body_field("messages", turns);
+    let outcome = unordered.build().unwrap().complete(&question(), None).await;
+    assert!(outcome.unwrap_err().message.contains("must alternate"));
+
+    for wire in WIRES {
+        let client = client(wire, OutputMode::Native, "");
+        for seed in 0..16 {
+            let mut request = ChatRequest::new(random_history(seed, false));
+            // The agent loop never sends the model's own words last.
+            request.messages.push(Message::user("Go on."));
+            request.max_output_tokens = Some(1);
+            let outcome = client.complete(&request, None).await;
+            assert!(outcome.is_ok(), "{wire:?}, seed {seed}: {outcome:?}");
+        }
     }
 }

@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 
 use crate::server::{Reply, Server};
 use crate::support::{
-    WIRES, Wire, block_delta, block_start, delta, finish, item_done, next_round, question, stream,
+    OnTestTransport as _, WIRES, Wire, block_delta, block_start, delta, finish, item_done,
+    next_round, question, stream,
 };
 
 /// A reply in which the model reasons, with the signature `SIGNED`, and then calls a tool.
@@ -131,6 +132,7 @@ async fn another_model_on_the_same_server_gets_none() {
         .await
         .unwrap();
     let other = OpenAi::builder()
+        .on_test_transport()
         .base_url(&server.url)
         .model("other")
         .build()

@@ -24,8 +24,8 @@ pub(super) struct Chunk {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(super) struct Choice {
-    pub(super) delta: Option<Content>,
-    pub(super) message: Option<Content>,
+    pub(super) delta: Option<Box<Content>>,
+    pub(super) message: Option<Box<Content>>,
     pub(super) finish_reason: Value,
     pub(super) error: Value,
 }
@@ -66,6 +66,7 @@ pub(super) struct Invocation {
 pub(super) struct Counts {
     prompt_tokens: Value,
     completion_tokens: Value,
+    total_tokens: Value,
     prompt_tokens_details: Value,
     completion_tokens_details: Value,
 }
@@ -84,12 +85,18 @@ impl Chunk {
 impl Counts {
     /// `None` for the empty counts that some servers put in every chunk.
     pub(super) fn usage(&self) -> Option<Usage> {
+        let input_tokens = self.prompt_tokens.as_u64()?;
+        let written = count(&self.completion_tokens);
+        // Gemini and xAI count reasoning in the total, and not in the completion.
+        let unlisted =
+            count(&self.total_tokens).saturating_sub(input_tokens.saturating_add(written));
+        let reasoning = count(&self.completion_tokens_details["reasoning_tokens"]);
         Some(Usage {
-            input_tokens: self.prompt_tokens.as_u64()?,
-            output_tokens: count(&self.completion_tokens),
+            input_tokens,
+            output_tokens: written + unlisted,
             cache_read_tokens: count(&self.prompt_tokens_details["cached_tokens"]),
             cache_write_tokens: count(&self.prompt_tokens_details["cache_write_tokens"]),
-            reasoning_tokens: count(&self.completion_tokens_details["reasoning_tokens"]),
+            reasoning_tokens: reasoning.max(unlisted),
         })
     }
 }

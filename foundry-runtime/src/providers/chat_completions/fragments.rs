@@ -8,18 +8,23 @@ use serde_json::Value;
 use super::chunk::{Fragment, text};
 use crate::chat::ChatError;
 use crate::message::ToolCall;
-use crate::providers::calls::{arguments_text, is_json_object};
-use crate::providers::codec::{MAX_PARTS, merge, too_many_parts};
+use crate::providers::calls::{arguments_text, is_json_object, without_echoes};
+use crate::providers::codec::merge;
+use crate::providers::tally::{MAX_PARTS, too_many_parts};
 
 pub(super) struct Draft {
     pub(super) call: ToolCall,
     /// Where Gemini puts its thought signature.
     pub(super) extra_content: Value,
     index: Option<u64>,
+    /// Where the latest fragment starts in the arguments.
+    latest: usize,
+    /// Each fragment so far has started with the whole of the one before.
+    is_cumulative: bool,
 }
 
 #[derive(Default)]
-pub(super) struct Drafts(pub(super) Vec<Draft>);
+pub(super) struct Drafts(Vec<Draft>);
 
 impl Drafts {
     /// Adds a fragment, or with `is_whole` a call that nothing continues.
@@ -43,6 +48,8 @@ impl Drafts {
                     call,
                     extra_content: Value::Null,
                     index,
+                    latest: 0,
+                    is_cumulative: true,
                 });
                 self.0.len() - 1
             }
@@ -50,6 +57,8 @@ impl Drafts {
         let Draft {
             call,
             extra_content,
+            latest,
+            is_cumulative,
             ..
         } = &mut self.0[position];
         if call.id.is_empty() {
@@ -58,11 +67,58 @@ impl Drafts {
         if call.name.is_empty() {
             call.name.push_str(name);
         }
-        call.arguments.push_str(&arguments);
+        if !arguments.is_empty() {
+            *is_cumulative &= arguments.starts_with(&call.arguments[*latest..]);
+            *latest = call.arguments.len();
+            call.arguments.push_str(&arguments);
+        }
         if let Some(extra) = fragment.extra_content.as_object() {
             merge(extra_content, extra);
         }
         Ok(())
+    }
+
+    /// Adds a whole call, in place of any fragments of it.
+    pub(super) fn replace_unfinished(&mut self, call: ToolCall) {
+        self.0.retain(|draft| {
+            is_finished(&draft.call)
+                && !(draft.call.name == call.name && draft.call.arguments == call.arguments)
+        });
+        self.0.push(Draft {
+            call,
+            extra_content: Value::Null,
+            index: None,
+            latest: 0,
+            is_cumulative: false,
+        });
+    }
+
+    /// The calls, once it is known which fragments never became one of their own.
+    pub(super) fn finish(self, was_cut: bool) -> Vec<Draft> {
+        let mut calls: Vec<Draft> = Vec::new();
+        for mut draft in self.0 {
+            let arguments = &mut draft.call.arguments;
+            // Some servers send all the arguments so far in each fragment.
+            if draft.is_cumulative
+                && draft.latest > 0
+                && !was_cut
+                && !is_json_object(arguments)
+                && is_json_object(&arguments[draft.latest..])
+            {
+                arguments.drain(..draft.latest);
+            }
+            let before = calls
+                .iter_mut()
+                .rfind(|before| draft.index.is_none() || before.index == draft.index);
+            match before.filter(|before| draft.restates(before)) {
+                Some(before) if before.call.arguments.trim() == "{}" => {
+                    before.call.arguments = draft.call.arguments
+                }
+                Some(_) => {}
+                None => calls.push(draft),
+            }
+        }
+        calls
     }
 
     /// The position of the call that a fragment continues.
@@ -91,6 +147,21 @@ impl Drafts {
         let is_repeat =
             call.name == name && !is_other_id && (more.is_empty() || !is_finished(call));
         (call.name.is_empty() || is_repeat).then_some(position)
+    }
+}
+
+impl Draft {
+    /// Whether this is no call, but the arguments of `before`: after a first `{}`, or once more.
+    fn restates(&self, before: &Self) -> bool {
+        let (call, earlier) = (&self.call, &before.call);
+        let is_placeholder = earlier.arguments.trim() == "{}";
+        if call.name.is_empty() {
+            let both = || [&*earlier.arguments, &call.arguments].concat();
+            return is_placeholder || without_echoes(&both()).is_some();
+        }
+        // With its name, a whole object is a second call. The pieces of one are not.
+        let is_same = call.name == earlier.name && !call.id.is_empty() && call.id == earlier.id;
+        is_same && is_placeholder && self.latest > 0
     }
 }
 

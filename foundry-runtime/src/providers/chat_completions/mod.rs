@@ -2,10 +2,11 @@
 
 mod chunk;
 mod fragments;
+mod rejected;
 mod reply;
 mod request;
 
-use super::codec::{Call, Codec, Reader, SchemaSupport};
+use super::codec::{Call, Codec, Reader, SchemaSupport, to_bytes};
 use super::transport::BoxDecoder;
 use crate::chat::ChatResponse;
 use crate::message::Image;
@@ -48,7 +49,11 @@ impl Codec for ChatCompletions {
     }
 
     fn encode(&self, call: &Call<'_>) -> serde_json::Result<Vec<u8>> {
-        call.serialize(&request::Body::new(*self, call))
+        let body = request::Body::new(*self, call);
+        if call.body_fields.is_empty() {
+            return to_bytes(&body);
+        }
+        call.serialize(serde_json::to_value(body)?)
     }
 
     fn decoder<'a>(&self, reader: &'a Reader<'a>) -> BoxDecoder<'a, ChatResponse> {

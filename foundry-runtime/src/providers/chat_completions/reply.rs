@@ -1,13 +1,15 @@
 //! Puts a reply together from its chunks.
 
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 use super::chunk::{Chunk, Content, items, non_empty, text};
 use super::fragments::{Draft, Drafts};
+use super::rejected::{self, Generation};
 use crate::chat::{ChatError, ChatErrorKind, ChatResponse, Delta, FinishReason, Usage};
 use crate::message::{Citation, Part};
 use crate::providers::codec::Reader;
 use crate::providers::json::Lenient;
+use crate::providers::tally::Tally;
 use crate::providers::transport::Decoder;
 use crate::providers::{calls, codec, failure};
 
@@ -18,6 +20,7 @@ pub(super) struct Reply<'a> {
     drafts: Drafts,
     /// The fields of the message that go back with it.
     kept: Value,
+    tally: Tally,
     citations: Vec<Citation>,
     finish_reason: Option<String>,
     usage: Usage,
@@ -35,6 +38,7 @@ impl<'a> Reply<'a> {
             refusal: String::new(),
             drafts: Drafts::default(),
             kept: Value::Null,
+            tally: Tally::default(),
             citations: Vec::new(),
             finish_reason: None,
             usage: Usage::default(),
@@ -67,8 +71,15 @@ impl<'a> Reply<'a> {
             } else {
                 choice.delta
             };
-            self.saw_choice |= content.is_some() || !is_whole;
-            self.content(content.unwrap_or_default(), is_whole)?;
+            // A filter may leave no message at all.
+            let was_stopped = matches!(
+                reason_for(text(&choice.finish_reason)),
+                Some(FinishReason::Length | FinishReason::ContentFilter)
+            );
+            self.saw_choice |= content.is_some() || !is_whole || was_stopped;
+            if let Some(content) = content {
+                self.content(*content, is_whole)?;
+            }
             // A second `stop` must not hide a first `length`.
             if self.finish_reason.as_deref().and_then(reason_for).is_none() {
                 self.finish_reason = non_empty(choice.finish_reason).or(self.finish_reason.take());
@@ -78,7 +89,7 @@ impl<'a> Reply<'a> {
     }
 
     fn content(&mut self, mut message: Content, is_whole: bool) -> Result<(), ChatError> {
-        self.reasoning(&mut message);
+        self.reasoning(&mut message)?;
         self.add_text(text(&message.content));
         for part in items(&message.content) {
             for thought in part.list("thinking") {
@@ -87,10 +98,32 @@ impl<'a> Reply<'a> {
             self.add_text(part.text("text"));
         }
         self.refusal.push_str(text(&message.refusal));
-        let sources = items(&message.annotations).map(|note| &note["url_citation"]);
-        self.citations.extend(sources.filter_map(codec::citation));
-        let mut fragments = message.tool_calls.into_iter().flatten();
-        fragments.try_for_each(|fragment| self.drafts.add(fragment, is_whole))
+        for source in items(&message.annotations).filter_map(|note| note.get("url_citation")) {
+            self.tally.add(source)?;
+            self.citations.extend(codec::citation(source));
+        }
+        for fragment in message.tool_calls.into_iter().flatten() {
+            if fragment.extra_content.is_object() {
+                self.tally.add(&fragment.extra_content)?;
+            }
+            self.drafts.add(fragment, is_whole)?;
+        }
+        Ok(())
+    }
+
+    /// Ends the reply with what the server refused to pass on.
+    fn recover(&mut self, generation: Generation) -> Result<(), ChatError> {
+        match generation {
+            Generation::Call(call) => self.drafts.replace_unfinished(call),
+            Generation::Text(text) if self.text.is_empty() && !text.is_empty() => {
+                self.add_text(&text)
+            }
+            Generation::Text(_) if !self.text.is_empty() => {}
+            Generation::Text(_) => return Err(bad_call("it wrote nothing")),
+            Generation::Unreadable { complaint } => return Err(bad_call(&complaint)),
+        }
+        (self.saw_choice, self.saw_end) = (true, true);
+        Ok(())
     }
 
     fn add_text(&mut self, text: &str) {
@@ -98,7 +131,7 @@ impl<'a> Reply<'a> {
         self.text.push_str(text);
     }
 
-    fn reasoning(&mut self, message: &mut Content) {
+    fn reasoning(&mut self, message: &mut Content) -> Result<(), ChatError> {
         let visible = [
             ("reasoning_content", &message.reasoning_content),
             ("reasoning", &message.reasoning),
@@ -120,14 +153,18 @@ impl<'a> Reply<'a> {
             }
         }
         if let Some(extra) = message.extra_content.as_object() {
+            self.tally.add(&message.extra_content)?;
             codec::merge(&mut self.kept["extra_content"], extra);
         }
         for detail in message.reasoning_details.take().into_iter().flatten() {
-            match &mut self.kept["reasoning_details"] {
-                Value::Array(details) => add_detail(details, detail),
-                none => *none = json!([detail]),
+            if let Value::Array(details) = &mut self.kept["reasoning_details"] {
+                add_detail(details, detail, &mut self.tally)?;
+            } else {
+                self.tally.add(&detail)?;
+                self.kept["reasoning_details"] = vec![detail].into();
             }
         }
+        Ok(())
     }
 }
 
@@ -135,7 +172,10 @@ impl Decoder<ChatResponse> for Reply<'_> {
     fn event(&mut self, data: &str) -> Result<bool, ChatError> {
         self.saw_end = data == "[DONE]";
         if !self.saw_end {
-            self.chunk(Chunk::parse(data)?, false)?;
+            match Chunk::parse(data) {
+                Ok(chunk) => self.chunk(chunk, false)?,
+                Err(error) => self.recover(rejected::generation(data).ok_or(error)?)?,
+            }
         }
         Ok(self.saw_end)
     }
@@ -148,6 +188,11 @@ impl Decoder<ChatResponse> for Reply<'_> {
         } else {
             Err(failure::malformed("no message", body))
         }
+    }
+
+    fn rejected(mut self: Box<Self>, body: &str) -> Option<Result<ChatResponse, ChatError>> {
+        let recovered = self.recover(rejected::generation(body)?);
+        Some(recovered.and_then(|()| self.finish()))
     }
 
     fn finish(self: Box<Self>) -> Result<ChatResponse, ChatError> {
@@ -166,6 +211,10 @@ impl Decoder<ChatResponse> for Reply<'_> {
             ));
         }
         let reason = self.finish_reason.as_deref().and_then(reason_for);
+        let was_cut = matches!(
+            reason,
+            Some(FinishReason::Length | FinishReason::ContentFilter)
+        );
         let mut parts = Vec::new();
         parts.extend((!self.text.is_empty()).then_some(Part::Text(self.text)));
         parts.extend(self.citations.into_iter().map(Part::Citation));
@@ -175,9 +224,9 @@ impl Decoder<ChatResponse> for Reply<'_> {
             mut call,
             extra_content,
             ..
-        } in self.drafts.0
+        } in self.drafts.finish(was_cut)
         {
-            if call.name.is_empty() && reason != Some(FinishReason::Length) {
+            if call.name.is_empty() && !was_cut {
                 return Err(failure::malformed(
                     "a tool call has no name",
                     &call.arguments,
@@ -196,33 +245,41 @@ impl Decoder<ChatResponse> for Reply<'_> {
             parts.push(Part::ToolCall(call));
         }
         if !self.kept.is_null() || !signatures.is_empty() {
-            parts.insert(
-                0,
-                self.reader
-                    .keep(json!({"message": self.kept, "calls": signatures})),
-            );
+            let kept = [("message", self.kept), ("calls", signatures.into())];
+            parts.insert(0, self.reader.keep(Value::from_iter(kept)));
         }
         Ok(ChatResponse {
             usage: self.usage,
             id: self.id,
             model: self.model,
-            ..calls::reply(parts, reason)
+            ..calls::reply(parts, reason)?
         })
     }
 }
 
+/// The next sample may well be right, so this is retried as a server's failure is.
+fn bad_call(complaint: &str) -> ChatError {
+    let problem = format!("the model wrote a tool call that cannot be read: {complaint}");
+    ChatError::new(ChatErrorKind::Server, problem)
+}
+
 /// `None` is an ordinary end.
 fn reason_for(reason: &str) -> Option<FinishReason> {
-    match reason {
-        "stop" | "tool_calls" | "function_call" | "eos" | "end_turn" => None,
-        "length" | "model_length" | "max_tokens" => Some(FinishReason::Length),
-        "content_filter" => Some(FinishReason::ContentFilter),
-        other => Some(FinishReason::Other(other.to_owned())),
+    // Gemini adds a detail after a colon.
+    let word = reason.split(':').next().unwrap_or_default();
+    match &*word.to_ascii_lowercase() {
+        "" | "stop" | "tool_calls" | "function_call" | "eos" | "end_turn" => None,
+        "length" | "model_length" | "max_tokens" | "model_context_window_exceeded" => {
+            Some(FinishReason::Length)
+        }
+        "content_filter" | "content_filtered" | "safety" | "recitation" | "prohibited_content"
+        | "sensitive" | "refusal" => Some(FinishReason::ContentFilter),
+        _ => Some(FinishReason::Other(reason.to_owned())),
     }
 }
 
 /// OpenRouter streams each block of reasoning in pieces, and its signature covers the whole block.
-fn add_detail(details: &mut Vec<Value>, detail: Value) {
+fn add_detail(details: &mut Vec<Value>, detail: Value, tally: &mut Tally) -> Result<(), ChatError> {
     let continues = |last: &&mut Value| {
         matches!(detail.text("type"), "reasoning.text" | "reasoning.summary")
             && last["type"] == detail["type"]
@@ -231,13 +288,14 @@ fn add_detail(details: &mut Vec<Value>, detail: Value) {
     };
     let (Some(last), Some(fields)) = (details.last_mut().filter(continues), detail.as_object())
     else {
-        return details.push(detail);
+        return tally.add(&detail).map(|()| details.push(detail));
     };
     for (key, value) in fields {
         match (key.as_str(), value) {
             ("text" | "summary", Value::String(more)) => last.append(key, more),
-            (_, Value::Null) => {}
-            _ => last[key] = value.clone(),
+            _ if value.is_null() || last[key] == *value => {}
+            _ => tally.add(value).map(|()| last[key] = value.clone())?,
         }
     }
+    Ok(())
 }

@@ -6,9 +6,13 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{ChatCompletions, image_url};
-use crate::message::{Message, Part, Role};
-use crate::providers::calls::{WireIds, arguments_to_send};
+use crate::message::Role;
 use crate::providers::codec::{Call, Format, Function};
+use crate::providers::history::{History, Order, Piece};
+use crate::providers::quirks::Quirk;
+
+/// What Gemini documents for a call that it did not make itself.
+const NO_SIGNATURE: &str = "skip_thought_signature_validator";
 
 #[derive(Serialize)]
 pub(super) struct Body<'a> {
@@ -55,6 +59,9 @@ struct Turn<'a> {
     tool_call_id: Option<Cow<'a, str>>,
     #[serde(flatten)]
     reasoning: Option<&'a serde_json::Map<String, Value>>,
+    /// Only where `reasoning` has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reasoning_content: Option<&'static str>,
 }
 
 #[derive(Serialize)]
@@ -70,19 +77,21 @@ struct SentCall<'a> {
     id: Cow<'a, str>,
     function: Invocation<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    extra_content: Option<&'a Value>,
+    extra_content: Option<Cow<'a, Value>>,
 }
 
 #[derive(Serialize)]
 struct Invocation<'a> {
-    name: &'a str,
-    arguments: &'a str,
+    name: Cow<'a, str>,
+    arguments: Cow<'a, str>,
 }
 
 impl<'a> Body<'a> {
     pub(super) fn new(dialect: ChatCompletions, call: &'a Call<'a>) -> Self {
         let limit = call.request.max_output_tokens;
-        let is_openai = dialect == ChatCompletions::OpenAi;
+        let has_new_name = (dialect == ChatCompletions::OpenAi
+            || call.quirks.has(Quirk::NoMaxTokens))
+            && !call.quirks.has(Quirk::NoMaxCompletionTokens);
         let ask_for_usage = call.stream && dialect != ChatCompletions::Mistral;
         Self {
             model: call.model,
@@ -97,9 +106,9 @@ impl<'a> Body<'a> {
                 .format
                 .as_ref()
                 .map(|json_schema| ResponseFormat { json_schema }),
-            temperature: call.request.temperature,
-            max_tokens: limit.filter(|_| !is_openai),
-            max_completion_tokens: limit.filter(|_| is_openai),
+            temperature: call.temperature(),
+            max_tokens: limit.filter(|_| !has_new_name),
+            max_completion_tokens: limit.filter(|_| has_new_name),
             stream: call.stream,
             stream_options: ask_for_usage.then(|| json!({"include_usage": true})),
         }
@@ -107,81 +116,117 @@ impl<'a> Body<'a> {
 }
 
 impl<'a> Turn<'a> {
-    fn text(role: &'static str, text: &'a str) -> Self {
+    fn text(role: &'static str, text: Cow<'a, str>) -> Self {
         Self {
             role,
-            content: Some(Content::Text(text.into())),
+            content: Some(Content::Text(text)),
             ..Self::default()
         }
+    }
+
+    fn spoken(role: &'static str, pieces: Vec<Piece<'a>>, call: &Call<'_>) -> Self {
+        let own = pieces.iter().rev().find_map(|piece| match piece {
+            Piece::Own(own) => Some(*own),
+            _ => None,
+        });
+        let mut turn = Self {
+            role,
+            content: content(&pieces),
+            reasoning: own.and_then(|own| own["message"].as_object()),
+            ..Self::default()
+        };
+        let calls = pieces.into_iter().filter_map(|piece| match piece {
+            Piece::Call(made) => Some(SentCall {
+                id: made.id,
+                function: Invocation {
+                    name: made.name,
+                    arguments: made.arguments,
+                },
+                extra_content: own
+                    .and_then(|own| own["calls"].get(made.stored_id).map(Cow::Borrowed)),
+            }),
+            _ => None,
+        });
+        turn.tool_calls.extend(calls);
+        if turn.tool_calls.is_empty() {
+            turn.content.get_or_insert(Content::Text("".into()));
+        }
+        let has_reasoning =
+            own.is_some_and(|own| own["message"].get("reasoning_content").is_some());
+        if role == "assistant" && !has_reasoning && call.quirks.has(Quirk::NeedsReasoningContent) {
+            turn.reasoning_content = Some("");
+        }
+        if let Some(first) = turn.tool_calls.first_mut()
+            && call.quirks.has(Quirk::NeedsSignature)
+        {
+            let placeholder = || Cow::Owned(json!({"google": {"thought_signature": NO_SIGNATURE}}));
+            first.extra_content.get_or_insert_with(placeholder);
+        }
+        turn
     }
 }
 
 fn turns<'a>(dialect: ChatCompletions, call: &'a Call<'a>) -> Vec<Turn<'a>> {
-    let mut ids = WireIds::new(match dialect {
-        ChatCompletions::OpenAi => |id| id.len() <= 40,
-        ChatCompletions::Mistral => {
-            |id| id.len() == 9 && id.bytes().all(|c| c.is_ascii_alphanumeric())
-        }
-        ChatCompletions::Compatible => |_| true,
-    });
-    let mut turns = Vec::with_capacity(call.request.messages.len() + 1);
-    if !call.instructions.is_empty() {
-        turns.push(Turn::text("system", &call.instructions));
-    }
-    for message in &call.request.messages {
-        turns.extend(message.tool_results().map(|result| Turn {
-            tool_call_id: Some(ids.of_result(result)),
-            ..Turn::text("tool", &result.content)
-        }));
-        let role = match message.role {
+    let order = if call.is_order_free() {
+        Order::Free
+    } else {
+        Order::Template
+    };
+    let mut history = History::new(
+        call,
+        order,
+        match dialect {
+            ChatCompletions::OpenAi => |id| id.len() <= 40,
+            ChatCompletions::Mistral | ChatCompletions::Compatible => |_| true,
+        },
+    );
+    let mut turns = Vec::with_capacity(history.turns.len() + 1);
+    turns.extend(
+        history
+            .take_system_text()
+            .map(|text| Turn::text("system", text)),
+    );
+    for turn in history.turns {
+        let role = match turn.role {
             Role::System => "system",
+            Role::User => "user",
             Role::Assistant => "assistant",
-            Role::User | Role::Tool => "user",
+            Role::Tool => {
+                turns.extend(turn.pieces.into_iter().filter_map(|piece| match piece {
+                    Piece::Result(result) => Some(Turn {
+                        tool_call_id: Some(result.id),
+                        ..Turn::text("tool", result.content.into())
+                    }),
+                    _ => None,
+                }));
+                continue;
+            }
         };
-        let own = message.parts.iter().find_map(|part| call.own(part));
-        let tool_calls = message.tool_calls().map(|made| SentCall {
-            id: ids.of_call(made),
-            function: Invocation {
-                name: &made.name,
-                arguments: arguments_to_send(made),
-            },
-            extra_content: own.and_then(|own| own["calls"].get(&made.id)),
-        });
-        let turn = Turn {
-            role,
-            content: content(message),
-            tool_calls: tool_calls.collect(),
-            tool_call_id: None,
-            reasoning: own.and_then(|own| own["message"].as_object()),
-        };
-        if turn.content.is_some() || !turn.tool_calls.is_empty() {
-            turns.push(turn);
-        } else if message.role == Role::User {
-            turns.push(Turn::text(role, ""));
-        }
+        turns.push(Turn::spoken(role, turn.pieces, call));
     }
     turns
 }
 
 /// A plain string wherever it will do, because not every server takes a list.
-fn content(message: &Message) -> Option<Content<'_>> {
-    if message
-        .parts
-        .iter()
-        .any(|part| matches!(part, Part::Image(_)))
-    {
-        let parts = message.parts.iter().filter_map(|part| match part {
-            Part::Text(text) => Some(json!({"type": "text", "text": text})),
-            Part::Image(image) => {
+fn content<'a>(pieces: &[Piece<'a>]) -> Option<Content<'a>> {
+    if pieces.iter().any(|piece| matches!(piece, Piece::Image(_))) {
+        let parts = pieces.iter().filter_map(|piece| match piece {
+            Piece::Text(text) if !text.is_empty() => Some(json!({"type": "text", "text": text})),
+            Piece::Image(image) => {
                 Some(json!({"type": "image_url", "image_url": {"url": image_url(image)}}))
             }
             _ => None,
         });
         return Some(Content::Parts(parts.collect()));
     }
-    let text = match message.parts.as_slice() {
-        [Part::Text(text)] => Cow::Borrowed(text.as_str()),
-        _ => Cow::Owned(message.text()),
-    };
-    (!text.is_empty()).then_some(Content::Text(text))
+    let (mut joined, mut gap) = (Cow::Borrowed(""), "");
+    for piece in pieces {
+        match piece {
+            Piece::Text(text) if joined.is_empty() => joined = text.clone(),
+            Piece::Text(text) => joined.to_mut().extend([std::mem::take(&mut gap), text]),
+            Piece::Break if !joined.is_empty() => gap = "\n\n",
+            _ => {}
+        }
+    }
+    (!joined.is_empty()).then_some(Content::Text(joined))
 }

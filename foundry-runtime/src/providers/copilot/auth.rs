@@ -5,15 +5,19 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
+use hyper::Uri;
 use serde_json::Value;
 
 use crate::chat::{ChatError, ChatErrorKind};
 use crate::providers::endpoint::{Endpoint, Exchange};
 use crate::providers::failure;
 use crate::providers::json::Lenient;
-use crate::providers::settings::{config_error, non_blank, variable};
+use crate::providers::settings::{config_error, join, non_blank, variable};
 use crate::providers::token::{AccessToken, TokenCache};
 use crate::providers::transport::Decoder;
+
+const PERSONAL_TOKEN: &str = "Copilot takes no personal access token: sign in to Copilot in an \
+    editor, or give an OAuth token (gho_… or ghu_…)";
 
 pub(super) fn find_oauth_token(config_dir: Option<PathBuf>) -> Result<String, ChatError> {
     let directory = config_dir.or_else(user_config_dir);
@@ -55,7 +59,17 @@ fn stored_token(file: &Path) -> Result<String, &'static str> {
         .ok_or("holds none")
 }
 
-pub(super) fn exchanged_tokens(github: Endpoint) -> TokenCache {
+/// Whether `token` is a personal access token, classic or fine-grained.
+pub(super) fn is_personal(token: &str) -> bool {
+    token.starts_with("ghp_") || token.starts_with("github_pat_")
+}
+
+/// With `follows_server`, each token is used at the server that GitHub names for the user's plan.
+pub(super) fn exchanged_tokens(
+    github: Endpoint,
+    follows_server: bool,
+    is_personal: bool,
+) -> TokenCache {
     let github = Arc::new(github);
     TokenCache::new(Arc::new(move || {
         let github = github.clone();
@@ -68,7 +82,21 @@ pub(super) fn exchanged_tokens(github: Endpoint) -> TokenCache {
                 // The model call that needs the token does the retrying.
                 may_retry: &|| false,
             };
-            github.call(&exchange).await
+            let mut token = github.call(&exchange).await.map_err(|mut error| {
+                if is_personal && matches!(error.status, Some(400 | 401 | 403 | 404)) {
+                    error.kind = ChatErrorKind::Auth;
+                    error.message = format!("{PERSONAL_TOKEN}; {}", error.message);
+                }
+                error
+            })?;
+            // A token that came encrypted is not sent on in the clear.
+            let is_safe = |server: &Uri| {
+                server.scheme_str() == Some("https") || server.scheme() == github.uri.scheme()
+            };
+            token
+                .server
+                .take_if(|server| !follows_server || !is_safe(server));
+            Ok(token)
         })
     }))
 }
@@ -89,6 +117,9 @@ impl Decoder<AccessToken> for Grant {
             .owned("token")
             .zip(expires_at)
             .map(|(token, at)| AccessToken::new(token, at));
+        if let Some(token) = &mut self.0 {
+            token.server = join(grant["endpoints"].text("api"), "/", "").ok();
+        }
         Ok(())
     }
 

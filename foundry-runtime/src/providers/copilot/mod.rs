@@ -10,6 +10,8 @@ use self::search::Search;
 pub use self::search::SearchAnswer;
 use super::chat_completions::ChatCompletions;
 use super::client::Client;
+use super::protocols::Protocol;
+use super::quirks::Quirk;
 use super::settings::{self, Names, PRODUCT, Settings, common_settings};
 use crate::chat::{
     ChatClient, ChatError, ChatRequest, ChatResponse, ClientInfo, DeltaSink, WebSearch,
@@ -175,15 +177,20 @@ impl CopilotBuilder {
         settings
             .headers
             .splice(..0, chat.map(|(name, value)| (name.into(), value.into())));
-        settings.key = None;
+        let is_personal = settings
+            .key
+            .take()
+            .is_some_and(|key| auth::is_personal(&key));
         let mut endpoint = settings.endpoint(&NAMES, uri, ("authorization", "Bearer "))?;
-        endpoint.tokens = Some(auth::exchanged_tokens(exchange));
-        let client = Client::new(
-            Box::new(ChatCompletions::Compatible),
-            endpoint,
-            &model,
-            &settings,
-        );
+        endpoint.tokens = Some(auth::exchanged_tokens(
+            exchange,
+            settings.base_url.is_none(),
+            is_personal,
+        ));
+        let responses = settings::join(base, "/responses", NAMES.url)?;
+        let dialect = ChatCompletions::Compatible;
+        let client = Protocol::Either.client(dialect, (endpoint, responses), &model, &settings);
+        client.assume(Quirk::NoMaxTokens);
         Ok(Copilot {
             client: Arc::new(client),
             search: Arc::new(search),

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::chat::{ChatError, ChatErrorKind};
+use crate::chat::{ChatError, ChatErrorKind, values};
 use crate::future::BoxFuture;
 use crate::message::Citation;
 use crate::providers::endpoint::{Endpoint, Exchange};
@@ -144,7 +144,8 @@ impl Decoder<SearchAnswer> for Reply {
 }
 
 fn read_answer(text: String) -> SearchAnswer {
-    let found = serde_json::from_str::<Value>(&text).unwrap_or_default();
+    let json = if values::fits(&text) { &*text } else { "" };
+    let found = serde_json::from_str::<Value>(json).unwrap_or_default();
     let Some(value) = found["text"]["value"].as_str() else {
         return SearchAnswer {
             text,

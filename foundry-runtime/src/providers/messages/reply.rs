@@ -6,8 +6,16 @@ use crate::chat::{ChatError, ChatErrorKind, ChatResponse, Delta, FinishReason, U
 use crate::message::{Part, ToolCall};
 use crate::providers::codec::{self, Reader};
 use crate::providers::json::{Lenient, count};
+use crate::providers::tally::{self, Tally};
 use crate::providers::transport::Decoder;
 use crate::providers::{calls, failure};
+
+const COUNTS: [&str; 4] = [
+    "input_tokens",
+    "output_tokens",
+    "cache_read_input_tokens",
+    "cache_creation_input_tokens",
+];
 
 struct Block {
     index: Option<u64>,
@@ -21,6 +29,7 @@ pub(super) struct Reply<'a> {
     /// The message without its content, as later events amend it.
     message: Value,
     blocks: Vec<Block>,
+    tally: Tally,
     saw_end: bool,
 }
 
@@ -30,34 +39,41 @@ impl<'a> Reply<'a> {
             reader,
             message: json!({}),
             blocks: Vec::new(),
+            tally: Tally::default(),
             saw_end: false,
         }
     }
 
     fn start(&mut self, mut message: Value) -> Result<(), ChatError> {
         let content = message.take_list("content");
-        self.amend(&message);
+        self.amend(&mut message);
         content
             .into_iter()
             .try_for_each(|block| self.start_block(None, block))
     }
 
     /// Later values replace earlier ones, so counts are never added. A `null` replaces nothing.
-    fn amend(&mut self, fields: &Value) {
-        for key in ["id", "model", "stop_reason", "stop_details"] {
-            if !fields[key].is_null() {
-                self.message[key] = fields[key].clone();
+    fn amend(&mut self, fields: &mut Value) {
+        for key in ["id", "model", "stop_reason"] {
+            if fields[key].is_string() {
+                self.message[key] = fields.take_field(key);
             }
         }
-        let counts = fields["usage"].as_object().into_iter().flatten();
-        for (key, value) in counts.filter(|(_, value)| !value.is_null()) {
-            self.message["usage"][key] = value.clone();
+        if let Some(explanation) = fields["stop_details"].owned("explanation") {
+            self.message["explanation"] = explanation.into();
+        }
+        let usage = &fields["usage"];
+        let thinking = ("thinking_tokens", &usage["output_tokens_details"]);
+        for (key, counts) in COUNTS.map(|key| (key, usage)).into_iter().chain([thinking]) {
+            if let Some(count) = counts[key].as_u64() {
+                self.message["usage"][key] = count.into();
+            }
         }
     }
 
     fn start_block(&mut self, index: Option<u64>, fields: Value) -> Result<(), ChatError> {
-        if self.blocks.len() == codec::MAX_PARTS {
-            return Err(codec::too_many_parts());
+        if self.blocks.len() == tally::MAX_PARTS {
+            return Err(tally::too_many_parts());
         }
         if fields.text("type").is_empty() {
             return Err(failure::malformed(
@@ -65,6 +81,7 @@ impl<'a> Reply<'a> {
                 &fields.to_string(),
             ));
         }
+        self.tally.add(&fields)?;
         self.show(&fields);
         self.blocks.push(Block {
             index,
@@ -98,6 +115,7 @@ impl<'a> Reply<'a> {
                 .get_or_insert_default()
                 .push_str(delta.text("partial_json")),
             "citations_delta" => {
+                self.tally.add(&delta["citation"])?;
                 let mut citations = fields.take_list("citations");
                 citations.push(delta.take_field("citation"));
                 fields["citations"] = citations.into();
@@ -112,10 +130,11 @@ impl<'a> Reply<'a> {
         Ok(match self.message.text("stop_reason") {
             "" if !self.saw_end => return Err(failure::cut_short()),
             "" | "end_turn" | "stop_sequence" | "tool_use" => None,
-            "max_tokens" | "model_context_window_exceeded" => Some(FinishReason::Length),
+            "max_tokens" | "model_context_window_exceeded" | "length" => Some(FinishReason::Length),
+            "content_filter" | "sensitive" => Some(FinishReason::ContentFilter),
             "pause_turn" => Some(FinishReason::Paused),
             "refusal" => {
-                let explanation = self.message["stop_details"].owned("explanation");
+                let explanation = self.message.owned("explanation");
                 let message = explanation.unwrap_or_else(|| "the model declined to answer".into());
                 return Err(ChatError::new(ChatErrorKind::Refusal, message));
             }
@@ -127,22 +146,24 @@ impl<'a> Reply<'a> {
         })
     }
 
-    fn add_parts(&self, block: Block, may_be_cut: bool, parts: &mut Vec<Part>) {
+    fn add_parts(
+        &mut self,
+        block: Block,
+        may_be_cut: bool,
+        parts: &mut Vec<Part>,
+    ) -> Result<(), ChatError> {
         let Block {
             mut fields, input, ..
         } = block;
         match fields.text("type") {
             "text" => {
                 parts.extend(fields.owned("text").map(Part::Text));
-                if let sources @ [_, ..] = fields.list("citations") {
-                    parts.push(self.reader.keep(json!({"citations": sources})));
-                    parts.extend(
-                        sources
-                            .iter()
-                            .filter_map(codec::citation)
-                            .map(Part::Citation),
-                    );
+                let sources = fields.take_list("citations");
+                let cited: Vec<_> = sources.iter().filter_map(codec::citation).collect();
+                if !sources.is_empty() {
+                    parts.push(self.reader.keep(Value::from_iter([("citations", sources)])));
                 }
+                parts.extend(cited.into_iter().map(Part::Citation));
             }
             "tool_use" => {
                 let streamed = input.filter(|input| !input.is_empty());
@@ -156,12 +177,16 @@ impl<'a> Reply<'a> {
             // Thinking that was cut short has no signature, and would be refused.
             "thinking" if may_be_cut && fields.text("signature").is_empty() => {}
             _ => {
-                if let Some(input) = input.and_then(|input| serde_json::from_str(&input).ok()) {
+                let input = input.unwrap_or_default();
+                tally::check(&input)?;
+                if let Ok(input) = serde_json::from_str(&input) {
+                    self.tally.add(&input)?;
                     fields["input"] = input;
                 }
                 parts.push(self.reader.keep(fields));
             }
         }
+        Ok(())
     }
 }
 
@@ -174,8 +199,8 @@ impl Decoder<ChatResponse> for Reply<'_> {
             "content_block_start" => self.start_block(index, event.take_field("content_block"))?,
             "content_block_delta" => self.continue_block(index, event.take_field("delta"))?,
             "message_delta" => {
-                self.amend(&event["delta"]);
-                self.amend(&event);
+                self.amend(&mut event.take_field("delta"));
+                self.amend(&mut event);
             }
             "message_stop" => self.saw_end = true,
             _ => {}
@@ -198,13 +223,13 @@ impl Decoder<ChatResponse> for Reply<'_> {
         let mut blocks = std::mem::take(&mut self.blocks).into_iter();
         while let Some(block) = blocks.next() {
             let may_be_cut = blocks.len() == 0 && reason == Some(FinishReason::Length);
-            self.add_parts(block, may_be_cut, &mut parts);
+            self.add_parts(block, may_be_cut, &mut parts)?;
         }
         Ok(ChatResponse {
             usage: read_usage(&self.message["usage"]),
             id: self.message.owned("id"),
             model: self.message.owned("model"),
-            ..calls::reply(parts, reason)
+            ..calls::reply(parts, reason)?
         })
     }
 }
@@ -219,6 +244,6 @@ fn read_usage(usage: &Value) -> Usage {
         output_tokens: count(&usage["output_tokens"]),
         cache_read_tokens,
         cache_write_tokens,
-        reasoning_tokens: count(&usage["output_tokens_details"]["thinking_tokens"]),
+        reasoning_tokens: count(&usage["thinking_tokens"]),
     }
 }

@@ -1,11 +1,12 @@
 use serde_json::{Value, json};
 
 use super::Messages;
-use crate::message::{Image, Message, Part, Role};
+use crate::message::{Image, Role};
 use crate::providers::anthropic::Thinking;
-use crate::providers::calls::{WireIds, arguments_to_send};
 use crate::providers::codec::Call;
+use crate::providers::history::{self, History, Order, Piece};
 use crate::providers::json::without_nulls;
+use crate::providers::quirks::Quirk;
 
 /// The protocol needs a limit, and every current model allows this one.
 const DEFAULT_MAX_TOKENS: u32 = 16_384;
@@ -15,17 +16,27 @@ struct Turn {
     content: Vec<Value>,
 }
 
+pub(super) fn max_tokens(options: &Messages, call: &Call<'_>) -> u32 {
+    let limit = call.request.max_output_tokens.unwrap_or(DEFAULT_MAX_TOKENS);
+    match options.thinking {
+        Some(Thinking::Budget(budget)) => limit.saturating_add(budget),
+        Some(Thinking::Adaptive) | None => limit,
+    }
+}
+
 pub(super) fn body(options: &Messages, call: &Call<'_>) -> Value {
-    let messages = &call.request.messages;
-    let leading = messages
-        .iter()
-        .take_while(|message| message.role == Role::System)
-        .count();
-    let system = messages[..leading].iter().map(Message::text);
-    let system = [call.instructions.to_string()].into_iter().chain(system);
-    let mut system: Vec<_> = system.filter_map(|text| text_block(&text)).collect();
+    let order = match call.quirks.has(Quirk::StrictTemplate) {
+        true => Order::Template,
+        false => Order::Alternating,
+    };
+    let history = History::new(call, order, |id| {
+        id.bytes()
+            .all(|c| c.is_ascii_alphanumeric() || b"_-".contains(&c))
+    });
+    let system = history.system.iter();
+    let mut system: Vec<_> = system.filter_map(|text| text_block(text)).collect();
     let mut tools = tools(call);
-    let mut turns = turns(call, &messages[leading..]);
+    let mut turns = turns(history.turns);
     if options.prompt_caching {
         // One mark serves every conversation of this agent, and one the next round of this one.
         let shared = system.last_mut().or(tools.last_mut());
@@ -37,25 +48,22 @@ pub(super) fn body(options: &Messages, call: &Call<'_>) -> Value {
             block["cache_control"] = json!({"type": "ephemeral"});
         }
     }
-    let (thinking, budget) = match options.thinking {
-        None => (None, 0),
-        Some(Thinking::Adaptive) => (Some(json!({"type": "adaptive"})), 0),
-        Some(Thinking::Budget(n)) => (Some(json!({"type": "enabled", "budget_tokens": n})), n),
-    };
-    // A model that thinks takes neither a temperature nor a forced tool call.
-    let choice = call
-        .forced_choice("any")
-        .filter(|choice| thinking.is_none() || *choice == "none");
+    let thinking = options.thinking.map(|thinking| match thinking {
+        Thinking::Budget(n) if !call.quirks.has(Quirk::NoThinkingBudget) => {
+            json!({"type": "enabled", "budget_tokens": n})
+        }
+        Thinking::Budget(_) | Thinking::Adaptive => json!({"type": "adaptive"}),
+    });
+    let choice = call.forced_choice("any");
     let format = call.format.as_ref().map(|format| &format.schema);
-    let limit = call.request.max_output_tokens.unwrap_or(DEFAULT_MAX_TOKENS);
     let mut body = without_nulls(json!({
         "model": call.model,
-        "max_tokens": limit.saturating_add(budget),
+        "max_tokens": max_tokens(options, call),
         "system": (!system.is_empty()).then_some(system),
         "tools": (!tools.is_empty()).then_some(tools),
         "tool_choice": choice.map(|choice| json!({"type": choice})),
         "output_config": format.map(|s| json!({"format": {"type": "json_schema", "schema": s}})),
-        "temperature": call.request.temperature.filter(|_| thinking.is_none()),
+        "temperature": call.temperature(),
         "thinking": thinking,
         "stream": call.stream.then_some(true),
     }));
@@ -76,56 +84,53 @@ fn tools(call: &Call<'_>) -> Vec<Value> {
         .collect()
 }
 
-/// The roles have to alternate, so neighbours of one role share a turn. A system message in the
-/// middle of a conversation stays in its place, as the user's.
-fn turns<'a>(call: &Call<'_>, messages: &'a [Message]) -> Vec<Turn> {
-    let mut ids: WireIds<'a> = WireIds::new(|id| {
-        id.bytes()
-            .all(|c| c.is_ascii_alphanumeric() || b"_-".contains(&c))
-    });
+/// Here the results of tools are the start of the user's turn.
+fn turns(history: Vec<history::Turn<'_>>) -> Vec<Turn> {
     let mut turns: Vec<Turn> = Vec::new();
-    for message in messages {
-        let role = if message.role == Role::Assistant {
+    for turn in history {
+        let role = if turn.role == Role::Assistant {
             "assistant"
         } else {
             "user"
         };
-        let mut content = blocks(call, message, &mut ids);
+        let mut content = blocks(turn.pieces);
         match turns.last_mut() {
             Some(last) if last.role == role => last.content.append(&mut content),
-            _ if content.is_empty() => {}
             _ => turns.push(Turn { role, content }),
         }
     }
     turns
 }
 
-fn blocks<'a>(call: &Call<'_>, message: &'a Message, ids: &mut WireIds<'a>) -> Vec<Value> {
+fn blocks(pieces: Vec<Piece<'_>>) -> Vec<Value> {
     let mut blocks: Vec<Value> = Vec::new();
-    for part in &message.parts {
-        match part {
-            Part::Text(text) => blocks.extend(text_block(text)),
-            Part::Image(image) => blocks.push(image_block(image)),
-            Part::ToolCall(made) => {
-                let input = serde_json::from_str(arguments_to_send(made)).unwrap_or(json!({}));
-                let id = ids.of_call(made);
-                blocks
-                    .push(json!({"type": "tool_use", "id": id, "name": made.name, "input": input}));
+    for piece in pieces {
+        match piece {
+            Piece::Text(text) => {
+                // Nothing may come between the calls and their results.
+                let calls = blocks.iter().position(|block| block["type"] == "tool_use");
+                let place = calls.unwrap_or(blocks.len());
+                blocks.splice(place..place, text_block(&text));
             }
-            Part::ToolResult(result) => blocks.push(without_nulls(json!({
+            Piece::Break => {}
+            Piece::Image(image) => blocks.push(image_block(image)),
+            Piece::Call(made) => {
+                let mut block = json!({"type": "tool_use", "id": made.id, "name": made.name});
+                block["input"] = serde_json::from_str(&made.arguments).unwrap_or(json!({}));
+                blocks.push(block);
+            }
+            Piece::Result(result) => blocks.push(without_nulls(json!({
                 "type": "tool_result",
-                "tool_use_id": ids.of_result(result),
+                "tool_use_id": result.id,
                 "content": result.content,
                 "is_error": result.is_error.then_some(true),
             }))),
-            _ => match call.own(part) {
-                Some(own) if own.get("type").is_none() => {
-                    if let Some(text) = blocks.last_mut().filter(|last| last["type"] == "text") {
-                        text["citations"] = own["citations"].clone();
-                    }
+            Piece::Own(own) if own.get("type").is_some() => blocks.push(own.clone()),
+            Piece::Own(own) => {
+                if let Some(text) = blocks.iter_mut().rfind(|block| block["type"] == "text") {
+                    text["citations"] = own["citations"].clone();
                 }
-                own => blocks.extend(own.cloned()),
-            },
+            }
         }
     }
     blocks

@@ -1,7 +1,8 @@
 //! OpenAI's Responses protocol, used without state on the server.
 //!
 //! An output item that is text or a call becomes that part, after a provider part with the rest of
-//! the item, such as its id. Any other item is a provider part as a whole.
+//! the item, such as its id. Any other item is a provider part as a whole, and so is commentary
+//! beside a final answer.
 
 mod reply;
 mod request;
@@ -26,7 +27,7 @@ impl Codec for Responses {
     }
 
     fn encode(&self, call: &Call<'_>) -> serde_json::Result<Vec<u8>> {
-        call.serialize(&request::body(call))
+        call.serialize(request::body(call))
     }
 
     fn decoder<'a>(&self, reader: &'a Reader<'a>) -> BoxDecoder<'a, ChatResponse> {

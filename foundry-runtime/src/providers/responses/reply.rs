@@ -7,13 +7,19 @@ use crate::chat::{ChatError, ChatErrorKind, ChatResponse, Delta, FinishReason, U
 use crate::message::{Part, ToolCall};
 use crate::providers::codec::{self, Reader};
 use crate::providers::json::{Lenient, count, without_nulls};
+use crate::providers::tally::{self, Tally};
 use crate::providers::transport::Decoder;
 use crate::providers::{calls, failure};
 
 pub(super) struct Reply<'a> {
     reader: &'a Reader<'a>,
     items: Vec<Value>,
+    tally: Tally,
     response: Option<Value>,
+    /// The message that is being written is commentary.
+    is_commentary: bool,
+    /// Commentary that waits: it is the reply's text, unless a final answer follows.
+    commentary: String,
 }
 
 impl<'a> Reply<'a> {
@@ -21,12 +27,33 @@ impl<'a> Reply<'a> {
         Self {
             reader,
             items: Vec::new(),
+            tally: Tally::default(),
             response: None,
+            is_commentary: false,
+            commentary: String::new(),
         }
     }
 
-    fn add_parts(&self, mut item: Value, parts: &mut Vec<Part>) -> Result<(), ChatError> {
+    fn show_text(&mut self, text: &str) {
+        if self.is_commentary {
+            self.commentary.push_str(text);
+        } else if !text.is_empty() {
+            let commentary = std::mem::take(&mut self.commentary);
+            self.reader.send(Delta::Reasoning(&commentary));
+            self.reader.send(Delta::Text(text));
+        }
+    }
+
+    fn add_parts(
+        &self,
+        mut item: Value,
+        has_answer: bool,
+        parts: &mut Vec<Part>,
+    ) -> Result<(), ChatError> {
         match item.text("type") {
+            "message" if has_answer && is_commentary(&item) => {
+                parts.push(self.reader.keep(without_nulls(item)));
+            }
             "message" => {
                 let content = item.take_list("content");
                 if let Some(refusal) = content.iter().find_map(|part| part.owned("refusal")) {
@@ -69,13 +96,22 @@ impl Decoder<ChatResponse> for Reply<'_> {
         }
         let mut event = failure::parse(data)?;
         match event.text("type") {
-            "response.output_text.delta" => self.reader.send(Delta::Text(event.text("delta"))),
+            "response.output_item.added" => self.is_commentary = is_commentary(&event["item"]),
+            "response.output_text.delta" => self.show_text(event.text("delta")),
             "response.reasoning_summary_text.delta" | "response.reasoning_text.delta" => {
                 self.reader.send(Delta::Reasoning(event.text("delta")));
             }
-            "response.output_item.done" => self.items.push(event.take_field("item")),
+            "response.output_item.done" => {
+                self.tally.add(&event["item"])?;
+                self.items.push(event.take_field("item"));
+            }
             "response.completed" | "response.incomplete" => {
-                self.response = Some(event.take_field("response"));
+                let is_incomplete = event["type"] == "response.incomplete";
+                let mut response = event.take_field("response");
+                if is_incomplete && response.is_object() && response["status"].is_null() {
+                    response["status"] = "incomplete".into();
+                }
+                self.response = Some(response);
             }
             "response.failed" => return Err(failure::reported(&event["response"]["error"])),
             _ => {}
@@ -99,7 +135,9 @@ impl Decoder<ChatResponse> for Reply<'_> {
             response["incomplete_details"].text("reason"),
         ) {
             ("completed" | "", _) => None,
-            ("incomplete", "max_output_tokens") => Some(FinishReason::Length),
+            ("incomplete", "max_output_tokens" | "max_tokens" | "length") => {
+                Some(FinishReason::Length)
+            }
             ("incomplete", "content_filter") => Some(FinishReason::ContentFilter),
             ("incomplete", other) => Some(FinishReason::Other(other.to_owned())),
             (status, _) => {
@@ -119,20 +157,32 @@ impl Decoder<ChatResponse> for Reply<'_> {
         } else {
             streamed
         };
-        if items.len() > codec::MAX_PARTS {
-            return Err(codec::too_many_parts());
+        if items.len() > tally::MAX_PARTS {
+            return Err(tally::too_many_parts());
         }
+        let has_answer = items.iter().any(|item| {
+            let has_text = item
+                .list("content")
+                .iter()
+                .any(|part| !part.text("text").is_empty());
+            item["type"] == "message" && !is_commentary(item) && has_text
+        });
         let mut parts = Vec::new();
         items
             .into_iter()
-            .try_for_each(|item| self.add_parts(item, &mut parts))?;
+            .try_for_each(|item| self.add_parts(item, has_answer, &mut parts))?;
         Ok(ChatResponse {
             usage: read_usage(&response["usage"]),
             id: response.owned("id"),
             model: response.owned("model"),
-            ..calls::reply(parts, reason)
+            ..calls::reply(parts, reason)?
         })
     }
+}
+
+/// Whether `item` is what the model says on the way to its answer.
+fn is_commentary(item: &Value) -> bool {
+    item["phase"] == "commentary"
 }
 
 fn read_usage(usage: &Value) -> Usage {

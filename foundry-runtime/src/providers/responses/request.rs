@@ -1,10 +1,11 @@
 use serde_json::{Value, json};
 
-use crate::message::{Message, Part, Role};
-use crate::providers::calls::{WireIds, arguments_to_send};
+use crate::message::Role;
 use crate::providers::chat_completions::image_url;
 use crate::providers::codec::Call;
+use crate::providers::history::{History, NO_MESSAGE, Order, Piece, Turn};
 use crate::providers::json::{Lenient, without_nulls};
+use crate::providers::quirks::Quirk;
 
 pub(super) fn body(call: &Call<'_>) -> Value {
     let tagged = |kind: &str, mut object: Value| {
@@ -29,44 +30,54 @@ pub(super) fn body(call: &Call<'_>) -> Value {
         .format
         .as_ref()
         .map(|format| tagged("json_schema", json!(format)));
+    let order = if call.is_order_free() {
+        Order::Free
+    } else {
+        Order::Template
+    };
+    let mut history = History::new(call, order, |id| id.len() <= 64);
+    let keeps_reasoning = !call.quirks.has(Quirk::NoEncryptedReasoning);
+    // Only a caller who streams is shown a summary.
+    let shows_reasoning = call.stream && !call.quirks.has(Quirk::NoReasoningSummary);
     let mut body = without_nulls(json!({
         "model": call.model,
-        "instructions": (!call.instructions.is_empty()).then_some(&call.instructions),
+        "instructions": history.take_system_text(),
         "tools": (!tools.is_empty()).then_some(tools),
         "tool_choice": call.forced_choice("required"),
         "text": format.map(|format| json!({"format": format})),
-        "temperature": call.request.temperature,
+        "temperature": call.temperature(),
         "max_output_tokens": call.request.max_output_tokens,
         "store": false,
-        "include": ["reasoning.encrypted_content"],
+        "include": keeps_reasoning.then_some(["reasoning.encrypted_content"]),
+        "reasoning": shows_reasoning.then(|| json!({"summary": "auto"})),
         "stream": call.stream.then_some(true),
     }));
-    body["input"] = input(call).into();
+    body["input"] = input(history.turns, order).into();
     body
 }
 
-fn input(call: &Call<'_>) -> Vec<Value> {
-    let mut ids = WireIds::new(|id| id.len() <= 64);
+fn input(turns: Vec<Turn<'_>>, order: Order) -> Vec<Value> {
     let mut items = Vec::new();
-    for message in &call.request.messages {
-        if message.role == Role::Assistant {
-            add_output(call, message, &mut ids, &mut items);
+    for Turn { role, pieces } in turns {
+        if role == Role::Assistant {
+            items.extend(output(pieces, order));
             continue;
         }
-        items.extend(message.tool_results().map(|result| {
-            let id = ids.of_result(result);
-            json!({"type": "function_call_output", "call_id": id, "output": result.content})
-        }));
-        let content = message.parts.iter().filter_map(|part| match part {
-            Part::Text(text) => Some(json!({"type": "input_text", "text": text})),
-            Part::Image(image) => Some(
-                json!({"type": "input_image", "image_url": image_url(image), "detail": "auto"}),
-            ),
-            _ => None,
-        });
-        let content: Vec<_> = content.collect();
+        let mut content = Vec::new();
+        for piece in pieces {
+            match piece {
+                Piece::Result(result) => items.push(
+                    json!({"type": "function_call_output", "call_id": result.id, "output": result.content}),
+                ),
+                Piece::Text(text) => content.push(json!({"type": "input_text", "text": text})),
+                Piece::Image(image) => content.push(
+                    json!({"type": "input_image", "image_url": image_url(image), "detail": "auto"}),
+                ),
+                _ => {}
+            }
+        }
         if !content.is_empty() {
-            let role = if message.role == Role::System {
+            let role = if role == Role::System {
                 "system"
             } else {
                 "user"
@@ -74,48 +85,79 @@ fn input(call: &Call<'_>) -> Vec<Value> {
             items.push(json!({"type": "message", "role": role, "content": content}));
         }
     }
+    if items.is_empty() {
+        items.push(json!({"type": "message", "role": "user", "content": NO_MESSAGE}));
+    }
     items
 }
 
-/// Puts the items of an earlier reply together again.
-fn add_output<'a>(
-    call: &Call<'_>,
-    message: &'a Message,
-    ids: &mut WireIds<'a>,
-    items: &mut Vec<Value>,
-) {
-    let mut shell: Option<&Value> = None;
-    for part in &message.parts {
-        match part {
-            Part::Text(text) => {
+/// Puts the items of the model's turn together again.
+fn output(pieces: Vec<Piece<'_>>, order: Order) -> Vec<Value> {
+    let mut items: Vec<Value> = Vec::new();
+    let (mut shell, mut gap): (Option<&Value>, _) = (None, "");
+    for piece in pieces {
+        match piece {
+            Piece::Text(text) => {
                 let own = shell.take().filter(|shell| shell["type"] == "message");
                 let mut item = own.cloned().unwrap_or_else(|| json!({"type": "message"}));
+                // A template makes a turn of each message, so the text is one, ahead of the calls.
+                // An item that reasoning led to stays, since the server checks that.
+                let is_loose = order != Order::Free && !ends_in_reasoning(&items);
+                let earlier = items
+                    .iter_mut()
+                    .rfind(|earlier| earlier["type"] == "message");
+                if let Some(earlier) = earlier.filter(|e| is_loose && e["phase"] == item["phase"])
+                    && let Some(last) = earlier["content"].as_array_mut().and_then(|c| c.last_mut())
+                {
+                    last.append("text", &[std::mem::take(&mut gap), &text].concat());
+                    continue;
+                }
                 item["role"] = "assistant".into();
                 item["content"] = json!([{"type": "output_text", "text": text, "annotations": []}]);
-                items.push(item);
+                let calls = items
+                    .iter()
+                    .position(|item| item["type"] == "function_call");
+                let place = calls.filter(|at| is_loose && !ends_in_reasoning(&items[..*at]));
+                items.insert(place.unwrap_or(items.len()), item);
+                gap = "";
             }
-            Part::ToolCall(made) => {
+            Piece::Call(made) => {
                 let own = shell
                     .take()
-                    .filter(|shell| shell["call_id"] == made.id.as_str());
+                    .filter(|shell| shell["call_id"] == made.stored_id);
                 let mut item = own
                     .cloned()
                     .unwrap_or_else(|| json!({"type": "function_call"}));
-                item["call_id"] = ids.of_call(made).into();
-                item["name"] = made.name.as_str().into();
-                item["arguments"] = arguments_to_send(made).into();
+                item["call_id"] = made.id.into();
+                item["name"] = made.name.into();
+                item["arguments"] = made.arguments.into();
                 items.push(item);
             }
-            _ => match call.own(part) {
-                Some(own) if matches!(own.text("type"), "message" | "function_call") => {
-                    shell = Some(own);
-                }
-                own => items.extend(own.cloned()),
-            },
+            Piece::Own(own) if is_shell(own) => shell = Some(own),
+            Piece::Own(own) => items.push(own.clone()),
+            Piece::Break => {
+                drop_last_reasoning(&mut items);
+                (shell, gap) = (None, "\n\n");
+            }
+            Piece::Image(_) | Piece::Result(_) => {}
         }
     }
-    // The server refuses reasoning without the item that it led to.
-    while items.last().is_some_and(|item| item["type"] == "reasoning") {
+    drop_last_reasoning(&mut items);
+    items
+}
+
+/// Whether `item` is what remains of the text or call that follows it.
+fn is_shell(item: &Value) -> bool {
+    matches!(item.text("type"), "message" | "function_call") && item.list("content").is_empty()
+}
+
+fn ends_in_reasoning(items: &[Value]) -> bool {
+    items.last().is_some_and(|item| item["type"] == "reasoning")
+}
+
+/// The server refuses reasoning without the item that it led to.
+fn drop_last_reasoning(items: &mut Vec<Value>) {
+    while ends_in_reasoning(items) {
         items.pop();
     }
 }

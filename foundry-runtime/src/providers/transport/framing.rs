@@ -7,7 +7,7 @@ use std::num::NonZeroUsize;
 use sse_core::{SseDecoder, SseEvent};
 
 use crate::chat::{ChatError, ChatErrorKind as Kind};
-use crate::providers::failure;
+use crate::providers::{failure, tally};
 
 /// How much of a body is kept, to quote it when it turns out to be neither JSON nor events.
 const QUOTED_BYTES: usize = 1024;
@@ -24,7 +24,6 @@ pub(crate) trait Decoder<T>: Send {
     fn finish(self: Box<Self>) -> Result<T, ChatError>;
 
     /// What the body of an error response stands for, if the protocol reads more in it than an error.
-    #[allow(dead_code)]
     fn rejected(self: Box<Self>, _body: &str) -> Option<Result<T, ChatError>> {
         None
     }
@@ -83,7 +82,7 @@ impl<'a, T> Framer<'a, T> {
                 && !message.data.trim().is_empty()
             {
                 self.saw_event = true;
-                self.saw_last = self.decoder.event(message.data.trim())?;
+                self.saw_last = self.decoder.event(&tally::admit(message.data.trim())?)?;
             }
         }
         Ok(self.saw_last)
@@ -92,7 +91,11 @@ impl<'a, T> Framer<'a, T> {
     pub(crate) fn finish(mut self) -> Result<T, ChatError> {
         match self.format {
             Format::Unknown => return Err(failure::cut_short()),
-            Format::Json => self.decoder.whole(&String::from_utf8_lossy(&self.kept))?,
+            Format::Json => {
+                let bytes = std::mem::take(&mut self.kept);
+                let body = String::from_utf8_lossy(&bytes);
+                self.decoder.whole(&tally::admit(&body)?)?;
+            }
             Format::Events(_) => {
                 // Some servers leave out the blank line that ends the last event.
                 self.push(b"\n\n").map_err(|error| match error.kind {
