@@ -62,6 +62,13 @@ impl Notice {
             ErrorKind::RoundLimit { .. } | ErrorKind::TransferLimit { .. } => {
                 ("limit", "The run took too many steps without an answer.")
             }
+            ErrorKind::TooManyItems { .. } => {
+                ("limit", "The run made too long a list to work through.")
+            }
+            ErrorKind::MissingValue { .. } => (
+                "missing_value",
+                "The server lacks something that this run needs.",
+            ),
             ErrorKind::Tool { .. } | ErrorKind::FailingRounds { .. } => ("tool", "A tool failed."),
             ErrorKind::Changed { .. } => (
                 "changed",

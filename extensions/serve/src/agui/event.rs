@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use axum::response::sse;
-use foundry_runtime::{StageStatus, Usage};
+use foundry_runtime::{GraphPosition, Stage, StageStatus, Usage};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -39,6 +39,8 @@ pub(super) enum Event {
     },
     StepStarted {
         step_name: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        metadata: Option<Metadata<StageStart>>,
     },
     StepFinished {
         step_name: String,
@@ -48,6 +50,8 @@ pub(super) enum Event {
         message_id: String,
         role: &'static str,
         name: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        metadata: Option<Metadata<Round>>,
     },
     TextMessageContent {
         message_id: String,
@@ -149,8 +153,52 @@ pub(super) struct StageEnd {
 }
 
 #[derive(Debug, Serialize)]
+pub(super) struct StageStart {
+    pub(super) node: String,
+    #[serde(flatten)]
+    pub(super) round: Round,
+    /// The length of the list, for the step that stands around its items.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) items: Option<usize>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub(super) struct Author {
     pub(super) agent: String,
+    #[serde(flatten)]
+    pub(super) round: Round,
+}
+
+/// Which of a node's many runs is meant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub(super) struct Round {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) pass: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) item: Option<usize>,
+}
+
+impl Round {
+    /// Of a node that runs once.
+    pub(super) const ONLY: Self = Self {
+        pass: None,
+        item: None,
+    };
+
+    pub(super) fn at(position: Option<&GraphPosition>) -> Self {
+        position.map_or(Self::ONLY, |&GraphPosition { pass, item, .. }| Self {
+            pass,
+            item,
+        })
+    }
+
+    pub(super) fn of(&Stage { pass, item, .. }: &Stage) -> Self {
+        Self { pass, item }
+    }
+
+    pub(super) fn metadata(self) -> Option<Metadata<Self>> {
+        (self != Self::ONLY).then_some(Metadata { foundry: self })
+    }
 }
 
 #[derive(Debug, Serialize)]

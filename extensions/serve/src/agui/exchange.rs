@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use foundry_runtime::store::StoreError;
 use foundry_runtime::{
-    self as runtime, CancellationToken, Error, ErrorKind, EventKind, Reservation, Run, RunResult,
+    CancellationToken, Error, ErrorKind, EventKind, Reservation, Run, RunResult,
 };
 use serde_json::json;
 use tokio::sync::mpsc;
@@ -14,10 +14,11 @@ use tokio::time::{Instant, sleep};
 use super::event::{Event, Outcome, PROTOCOL_VERSION, Tokens};
 use super::input::{Last, ResumeEntry};
 use super::intent::{self, Intent};
+use super::relay::Relay;
 use super::shown::OpenCall;
 use super::summary::delivered_to;
 use super::thread::{Thread, is_pipeline};
-use super::translate::{Translator, announce};
+use super::translate::announce;
 use crate::admission::{Permit, WIND_DOWN};
 use crate::caller::Caller;
 use crate::failure::failures_in;
@@ -164,18 +165,18 @@ impl Exchange {
         if let Some(tokens) = host.limits.token_budget {
             run = run.token_budget(tokens);
         }
-        let (mut events, mut translator) =
-            (run.stream(), Translator::new(&host.disclosure, announced));
+        let mut events = run.nested_events().stream();
+        let mut relay = Relay::new(&host.disclosure, host.runner.shape(), announced);
         while let Some(event) = events.next_event().await {
-            if let (EventKind::WorkflowStarted { .. }, Some(at)) = (&event.kind, input_at) {
+            if let (EventKind::WorkflowStarted { .. }, Some(at)) = (&event.kind, input_at)
+                && event.path.is_empty()
+            {
                 let snapshot = self.early_snapshot(at).await;
                 self.client.send(snapshot).await;
             }
-            let edges = self.edges_into(&event).await;
-            let translated = edges.into_iter().chain(translator.translate(event));
-            self.client.send(translated).await;
+            self.client.send(relay.pass_on(event)).await;
         }
-        self.client.send(translator.close()).await;
+        self.client.send(relay.close()).await;
         events.into_result().await
     }
 
@@ -189,27 +190,6 @@ impl Exchange {
         let transcript = &self.thread.transcript;
         let input = transcript.input_from(input_at)?;
         Some(transcript.event(self.mark.as_deref(), Some(input)))
-    }
-
-    /// The edges that delivered to a node of a sequence or graph, when `event` is its start.
-    async fn edges_into(&self, event: &runtime::Event) -> Vec<Event> {
-        use EventKind::{AgentStarted, Reduced, StepStarted};
-        let is_start = matches!(event.kind, AgentStarted | StepStarted | Reduced { .. });
-        if !(is_start && is_pipeline(&self.host)) {
-            return Vec::new();
-        }
-        let (nodes, to) = (&self.host.runner.shape().nodes, event.source.as_str());
-        let sources = (nodes.iter())
-            .filter(|node| node.edges.iter().any(|edge| nodes[edge.target].name == to));
-        let mut sources: Vec<_> = sources.map(|node| node.name.as_str()).collect();
-        if sources.len() > 1 {
-            // If the store is down, the run is about to say so.
-            let run = self.thread.session().result().await.ok().flatten();
-            let stage = |name| run.as_ref()?.stage(name);
-            sources.retain(|from| stage(from).is_some_and(|s| delivered_to(s).any(|t| t == to)));
-        }
-        let edge = |from| Event::custom("foundry.edge", json!({ "from": from, "to": to }));
-        sources.into_iter().map(edge).collect()
     }
 
     async fn read_after(&mut self, run: Option<&RunResult>) -> Result<(), Error> {

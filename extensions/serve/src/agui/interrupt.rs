@@ -1,9 +1,12 @@
 //! Approval requests as the protocol's interrupts, and its resume entries as their answers.
 
-use foundry_runtime::{ApprovalAnswer, ApprovalRequest, Remember};
+use std::collections::HashMap;
+
+use foundry_runtime::{ApprovalAnswer, ApprovalRequest, Remember, RunResult, Stage};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::event::Round;
 use super::input::{ResumeEntry, ResumeStatus};
 use super::shown::OpenCall;
 use crate::failure::Notice;
@@ -43,12 +46,43 @@ fn payload_schema() -> Value {
     })
 }
 
-pub(super) fn interrupts(requests: &[ApprovalRequest], open: &[OpenCall]) -> Vec<Interrupt> {
+/// What a client needs to put a request to its user.
+#[derive(Debug, Serialize)]
+struct Question {
+    agent: String,
+    tool: String,
+    arguments: Value,
+    /// The member of the hosted runner that waits. It is not the agent of a nested run's call.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    node: Option<String>,
+    #[serde(flatten)]
+    round: Option<Round>,
+}
+
+pub(super) fn interrupts(run: &RunResult, open: &[OpenCall]) -> Vec<Interrupt> {
     let mut open: Vec<_> = open.iter().collect();
+    let mut askers = HashMap::new();
+    for stage in run.stages() {
+        askers.extend(
+            stage
+                .pending_approvals
+                .iter()
+                .map(|request| (request.id(), stage)),
+        );
+    }
     let interrupt = |request: &ApprovalRequest| {
         let (agent, tool, arguments) = (request.agent(), request.tool(), request.arguments());
+        let stage = askers.get(request.id()).copied();
         // A nested agent's call is in no message that the client has.
-        let tool_call_id = find_call(&open, request).map(|at| open.remove(at).id.clone());
+        let call = stage.and_then(|stage| find_call(&open, request, stage));
+        let tool_call_id = call.map(|at| open.remove(at).id.clone());
+        let foundry = Question {
+            agent: agent.to_owned(),
+            tool: tool.to_owned(),
+            arguments: arguments.clone(),
+            node: stage.map(|stage| stage.name.clone()),
+            round: stage.map(Round::of),
+        };
         Interrupt {
             id: request.id().to_owned(),
             reason: match tool_call_id {
@@ -58,15 +92,18 @@ pub(super) fn interrupts(requests: &[ApprovalRequest], open: &[OpenCall]) -> Vec
             message: format!("Let {agent} call {tool} with {arguments}?"),
             tool_call_id,
             response_schema: payload_schema(),
-            metadata: json!({ "foundry": { "agent": agent, "tool": tool, "arguments": arguments } }),
+            metadata: json!({ "foundry": foundry }),
         }
     };
-    requests.iter().map(interrupt).collect()
+    run.pending_approvals().iter().map(interrupt).collect()
 }
 
-fn find_call(open: &[&OpenCall], request: &ApprovalRequest) -> Option<usize> {
-    let is_alike = |OpenCall { agent, call, .. }: &OpenCall| {
-        agent == request.agent() && call.name == request.tool() && call.id == request.call_id()
+fn find_call(open: &[&OpenCall], request: &ApprovalRequest, stage: &Stage) -> Option<usize> {
+    let is_alike = |OpenCall { author, call, .. }: &OpenCall| {
+        (author.round, &author.agent) == (Round::of(stage), &stage.name)
+            && author.agent == request.agent()
+            && call.name == request.tool()
+            && call.id == request.call_id()
     };
     // Calls can share an id, and a request's arguments can have been coerced.
     let is_same = |open: &OpenCall| {

@@ -2,10 +2,13 @@
 //!
 //! Providers repeat their call ids, so every id here comes from a place in the history.
 
+use std::collections::HashMap;
+
 use foundry_runtime::{Image, Message, Part, Role, RunResult, StageStatus, ToolCall};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::event::{Author, Metadata, Round};
 use crate::disclosure::Disclosure;
 
 #[derive(Debug, Serialize)]
@@ -27,6 +30,8 @@ pub(super) enum ShownMessage {
         content: String,
         #[serde(skip_serializing_if = "Vec::is_empty")]
         tool_calls: Vec<Value>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        metadata: Option<Metadata<Round>>,
     },
     Tool {
         id: String,
@@ -41,7 +46,7 @@ pub(super) enum ShownMessage {
 #[derive(Clone, Debug)]
 pub(super) struct OpenCall {
     pub(super) id: String,
-    pub(super) agent: String,
+    pub(super) author: Author,
     pub(super) call: ToolCall,
 }
 
@@ -80,7 +85,7 @@ impl<'a> Shown<'a> {
     pub(super) fn add(&mut self, position: usize, message: &Message) {
         let id = message_id(position);
         match message.role {
-            Role::Assistant => self.add_reply(id, message),
+            Role::Assistant => self.add_reply(id, message, Round::ONLY),
             Role::Tool => self.add_results(&id, message),
             _ if is_from_user(message) => {
                 let content = user_content(message);
@@ -92,24 +97,34 @@ impl<'a> Shown<'a> {
 
     /// Adds the calls that a sequence or graph waits on, which are in no history.
     pub(super) fn add_waiting(&mut self, after: usize, run: &RunResult) {
+        let mut runs_of = HashMap::new();
         for stage in run.stages() {
+            let nth = *runs_of
+                .entry((&stage.name, stage.item))
+                .and_modify(|n| *n += 1)
+                .or_insert(1);
             let waits = matches!(stage.status, StageStatus::Paused | StageStatus::Pending);
             if let Some(last) = stage.messages.last()
                 && waits
                 && last.tool_calls().next().is_some()
             {
-                let id = format!(
-                    "{}-{}-{}",
-                    message_id(after),
-                    stage.name,
-                    stage.messages.len()
-                );
-                self.add_reply(id, last);
+                // Counted here, because an inner loop's passes start from 1 again.
+                let pass = stage
+                    .pass
+                    .map(|_| format!("-pass-{nth}"))
+                    .unwrap_or_default();
+                let item = stage
+                    .item
+                    .map(|at| format!("-item-{at}"))
+                    .unwrap_or_default();
+                let (start, name, length) = (message_id(after), &stage.name, stage.messages.len());
+                let id = format!("{start}-{name}{pass}{item}-{length}");
+                self.add_reply(id, last, Round::of(stage));
             }
         }
     }
 
-    fn add_reply(&mut self, id: String, message: &Message) {
+    fn add_reply(&mut self, id: String, message: &Message, round: Round) {
         let mut tool_calls = Vec::new();
         for (index, call) in message.tool_calls().enumerate() {
             let call_id = format!("{id}-call-{index}");
@@ -118,7 +133,10 @@ impl<'a> Shown<'a> {
             tool_calls.push(json!({ "id": call_id, "type": "function", "function": function }));
             self.open_calls.push(OpenCall {
                 id: call_id,
-                agent: message.author.clone().unwrap_or_default(),
+                author: Author {
+                    agent: message.author.clone().unwrap_or_default(),
+                    round,
+                },
                 call: call.clone(),
             });
         }
@@ -129,6 +147,7 @@ impl<'a> Shown<'a> {
                 name: message.author.clone(),
                 content,
                 tool_calls,
+                metadata: round.metadata(),
             });
         }
     }

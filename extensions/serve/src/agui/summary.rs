@@ -8,7 +8,7 @@ use foundry_runtime::{
 };
 use serde::Serialize;
 
-use super::event::{Tokens, milliseconds};
+use super::event::{Round, Tokens, milliseconds};
 use super::notes::Notes;
 use super::thread::is_pipeline;
 use crate::ToolDetail;
@@ -24,6 +24,8 @@ pub(crate) struct Summary<'a> {
     duration_ms: f64,
     usage: Tokens,
     stages: Vec<ShownStage<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    loops: Vec<ShownLoop>,
     /// Those of the whole conversation.
     transfers: &'a BTreeSet<(String, String)>,
 }
@@ -42,6 +44,8 @@ enum Status {
 #[serde(rename_all = "camelCase")]
 struct ShownStage<'a> {
     name: &'a str,
+    #[serde(flatten)]
+    round: Round,
     status: StageStatus,
     started_ms: f64,
     duration_ms: f64,
@@ -62,6 +66,14 @@ struct ShownCall<'a> {
     is_error: bool,
 }
 
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct ShownLoop {
+    target: String,
+    passes: u32,
+    hit_bound: bool,
+}
+
 impl<'a> Summary<'a> {
     pub(super) fn of(run: &'a RunResult, notes: &'a Notes, host: &Host) -> Self {
         let (status, error) = match run.stop_reason() {
@@ -78,6 +90,13 @@ impl<'a> Summary<'a> {
             usage: run.usage().into(),
             stages: (run.stages().iter())
                 .map(|stage| shown(stage, host))
+                .collect(),
+            loops: (run.loops().iter())
+                .map(|this| ShownLoop {
+                    target: this.target.clone(),
+                    passes: this.passes,
+                    hit_bound: this.hit_bound,
+                })
                 .collect(),
             transfers: &notes.transfers,
         }
@@ -100,6 +119,7 @@ fn shown<'a>(stage: &'a Stage, host: &Host) -> ShownStage<'a> {
     let may_show = stage.kind == NodeKind::Agent || host.disclosure.shows(ToolDetail::Results);
     ShownStage {
         name: &stage.name,
+        round: Round::of(stage),
         status: stage.status,
         started_ms: milliseconds(stage.started),
         duration_ms: milliseconds(stage.duration),

@@ -69,8 +69,8 @@ impl Thread {
         if let Some(run) = run.filter(|_| is_pipeline(host)) {
             transcript.add_waiting(run, &host.disclosure);
         }
-        let pending = run.map_or(&[][..], RunResult::pending_approvals);
-        self.interrupts = interrupts(pending, &transcript.open_calls);
+        let asked = run.map(|run| interrupts(run, &transcript.open_calls));
+        self.interrupts = asked.unwrap_or_default();
         (self.run, self.log_bytes) = (update.result, Some(update.log_bytes));
         Ok(())
     }

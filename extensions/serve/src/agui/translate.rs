@@ -1,20 +1,25 @@
-//! Turns the runtime's events into the protocol's, and closes whatever it opens.
+//! Turns one run's events into the protocol's, and closes whatever it opens.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::time::Duration;
 
-use foundry_runtime::{self as runtime, EventKind, StageStatus, Usage};
+use foundry_runtime::topology::{Shape, TopologyKind};
+use foundry_runtime::{self as runtime, EventKind, GraphPosition, Usage};
 use serde_json::json;
 
-use super::event::{Author, CallEnd, Event, Metadata, StageEnd, milliseconds};
+use super::event::{Author, CallEnd, Event, Metadata, Round, milliseconds};
+use super::reply::{Reply, new_id};
 use super::shown::OpenCall;
-use crate::ToolDetail;
-use crate::disclosure::Disclosure;
+use super::steps::{Steps, Task};
+use crate::disclosure::{Disclosure, ToolDetail};
 
 pub(super) struct Translator<'a> {
     disclosure: &'a Disclosure,
-    /// The members that are running. A graph has several.
-    members: BTreeMap<String, Member>,
+    /// The hosted runner's. A nested run has none.
+    shape: Option<&'a Shape>,
+    /// Whether the agents' replies and reasoning may be shown.
+    pub(super) shows_words: bool,
+    steps: Steps,
     /// Calls that an earlier run announced. Their results go to the ids that the client has.
     announced: Vec<OpenCall>,
     /// The client's id for each running call, by its idempotency key, which stays on the server.
@@ -22,79 +27,26 @@ pub(super) struct Translator<'a> {
     events: Vec<Event>,
 }
 
-#[derive(Default)]
-struct Member {
-    /// The id of its latest reply.
-    reply: Option<String>,
-    is_writing: bool,
-    reasoning: Option<String>,
-}
-
-fn new_id() -> String {
-    format!("{:032x}", fastrand::u128(..))
-}
-
-impl Member {
-    fn reply(&mut self) -> String {
-        self.reply.get_or_insert_with(new_id).clone()
-    }
-
-    fn write(&mut self, name: String, delta: String, events: &mut Vec<Event>) {
-        self.end_reasoning(events);
-        if !std::mem::replace(&mut self.is_writing, true) {
-            events.push(Event::TextMessageStart {
-                message_id: self.reply(),
-                role: "assistant",
-                name,
-            });
-        }
-        let message_id = self.reply();
-        events.push(Event::TextMessageContent { message_id, delta });
-    }
-
-    fn reason(&mut self, agent: String, delta: String, events: &mut Vec<Event>) {
-        let id = self.reasoning.get_or_insert_with(|| {
-            let id = new_id();
-            events.push(Event::ReasoningStart {
-                message_id: id.clone(),
-            });
-            events.push(Event::ReasoningMessageStart {
-                message_id: id.clone(),
-                role: "reasoning",
-                metadata: Metadata {
-                    foundry: Author { agent },
-                },
-            });
-            id
-        });
-        let message_id = id.clone();
-        events.push(Event::ReasoningMessageContent { message_id, delta });
-    }
-
-    fn end_reasoning(&mut self, events: &mut Vec<Event>) {
-        if let Some(message_id) = self.reasoning.take() {
-            events.push(Event::ReasoningMessageEnd {
-                message_id: message_id.clone(),
-            });
-            events.push(Event::ReasoningEnd { message_id });
-        }
-    }
-
-    fn end_reply(&mut self, events: &mut Vec<Event>) {
-        self.end_reasoning(events);
-        if std::mem::take(&mut self.is_writing) {
-            let message_id = self.reply();
-            events.push(Event::TextMessageEnd { message_id });
-        }
-    }
-}
-
 impl<'a> Translator<'a> {
-    pub(super) fn new(disclosure: &'a Disclosure, announced: Vec<OpenCall>) -> Self {
+    pub(super) fn new(
+        disclosure: &'a Disclosure,
+        shape: &'a Shape,
+        announced: Vec<OpenCall>,
+    ) -> Self {
+        Self {
+            shape: Some(shape),
+            announced,
+            ..Self::nested(disclosure, true)
+        }
+    }
+
+    pub(super) fn nested(disclosure: &'a Disclosure, shows_words: bool) -> Self {
         Self {
             disclosure,
-            members: BTreeMap::new(),
-            announced,
+            shape: None,
+            shows_words,
+            steps: Steps::default(),
+            announced: Vec::new(),
             calls: HashMap::new(),
             events: Vec::new(),
         }
@@ -102,28 +54,51 @@ impl<'a> Translator<'a> {
 
     /// The events that `event` comes to. How the run ends is not among them.
     pub(super) fn translate(&mut self, event: runtime::Event) -> std::vec::Drain<'_, Event> {
-        let source = event.source;
+        let (node, position) = (event.source, event.graph.as_ref());
+        let task = Task {
+            node,
+            round: Round::at(position),
+        };
         match event.kind {
-            EventKind::AgentStarted | EventKind::StepStarted => self.start(&source),
+            EventKind::AgentStarted | EventKind::StepStarted => {
+                self.follow_edges(&task, position);
+                self.steps.start(task, &mut self.events);
+            }
+            EventKind::ItemsListed { items, .. } => {
+                self.follow_edges(&task, position);
+                self.steps.start_list(task, Some(items), &mut self.events);
+            }
             EventKind::AgentFinished {
                 status,
                 duration,
                 usage,
                 ..
-            } => self.finish(source, status, duration, usage),
+            } => {
+                self.steps
+                    .finish(task, status, duration, usage, &mut self.events);
+            }
             EventKind::StepFinished {
                 status, duration, ..
+            } => {
+                self.steps
+                    .finish(task, status, duration, Usage::default(), &mut self.events);
             }
-            | EventKind::Reduced {
+            EventKind::Reduced {
                 status, duration, ..
-            } => self.finish(source, status, duration, Usage::default()),
+            } => {
+                if !self.steps.is_open(&task) {
+                    self.follow_edges(&task, position);
+                }
+                self.steps
+                    .finish(task, status, duration, Usage::default(), &mut self.events);
+            }
             EventKind::ToolCallStarted {
                 id,
                 tool,
                 arguments,
                 ..
             } => {
-                let shown_id = self.start_call(&source, &tool, &arguments);
+                let shown_id = self.start_call(task, &tool, &arguments);
                 self.calls.insert(id, shown_id);
             }
             EventKind::ToolCallFinished {
@@ -132,91 +107,92 @@ impl<'a> Translator<'a> {
                 is_error,
                 duration,
                 ..
-            } => self.finish_call(&id, &content, is_error, duration),
+            } => {
+                self.finish_call(&id, &content, is_error, duration);
+            }
             EventKind::Handoff { to, reason, .. } => {
                 let reason = reason.filter(|_| self.disclosure.shows(ToolDetail::Arguments));
-                let value = json!({ "from": source, "to": to, "reason": reason });
+                let value = json!({ "from": task.node, "to": to, "reason": reason });
                 self.events.push(Event::custom("foundry.handoff", value));
             }
             EventKind::Custom { name, data, .. } if self.disclosure.reports.contains(&name) => {
                 self.events.push(Event::Custom { name, value: data });
             }
-            kind => self.follow_reply(source, kind),
+            kind => self.follow_reply(task, kind),
         }
         self.events.drain(..)
     }
 
-    /// Ends what a run that broke off has left open.
+    /// Ends what a run that paused or broke off has left open.
     pub(super) fn close(mut self) -> Vec<Event> {
-        while let Some(name) = self.members.keys().next().cloned() {
-            self.finish(
-                name,
-                StageStatus::Cancelled,
-                Duration::ZERO,
-                Usage::default(),
-            );
-        }
+        self.steps.close(&mut self.events);
         self.events
     }
 
-    fn follow_reply(&mut self, source: String, kind: EventKind) {
-        let Some(member) = self.members.get_mut(&source) else {
+    /// The client's id for the running call that started the nested run with this id.
+    pub(super) fn call_behind(&self, nested_id: &str) -> Option<&String> {
+        let mut keys = nested_id
+            .match_indices('-')
+            .map(|(end, _)| &nested_id[..end]);
+        keys.find_map(|key| self.calls.get(key))
+    }
+
+    /// Tells of the edges that delivered to a node of a sequence or graph, as it starts.
+    fn follow_edges(&mut self, task: &Task, position: Option<&GraphPosition>) {
+        let sources = match (position, self.shape) {
+            _ if task.round.item.is_some() => return,
+            (Some(position), _) => position.from.iter().collect(),
+            (None, Some(shape)) if shape.kind == TopologyKind::Sequence => {
+                let pair = shape
+                    .nodes
+                    .windows(2)
+                    .find(|pair| pair[1].name == task.node);
+                Vec::from_iter(pair.map(|pair| &pair[0].name))
+            }
+            _ => return,
+        };
+        let edge = |from| Event::custom("foundry.edge", json!({ "from": from, "to": task.node }));
+        self.events.extend(sources.into_iter().map(edge));
+    }
+
+    fn follow_reply(&mut self, task: Task, kind: EventKind) {
+        let Some(reply) = self.steps.reply(&task) else {
             return;
+        };
+        let author = Author {
+            agent: task.node,
+            round: task.round,
         };
         let events = &mut self.events;
         match kind {
-            EventKind::ModelCallStarted { .. } => {
-                member.end_reply(events);
-                member.reply = None;
-            }
-            EventKind::TextDelta { text, .. } => member.write(source, text, events),
+            EventKind::ModelCallStarted { .. } => std::mem::take(reply).end(events),
+            EventKind::ModelCallFinished { .. } => reply.end(events),
+            _ if !self.shows_words => {}
+            EventKind::TextDelta { text, .. } => reply.write(author, text, events),
             EventKind::ReasoningDelta { text, .. } if self.disclosure.reasoning => {
-                member.reason(source, text, events);
+                reply.reason(author, text, events);
             }
-            EventKind::ModelCallFinished { .. } => member.end_reply(events),
             _ => {}
         }
     }
 
-    fn start(&mut self, name: &str) {
-        if !self.members.contains_key(name) {
-            self.members.insert(name.to_owned(), Member::default());
-            let step_name = name.to_owned();
-            self.events.push(Event::StepStarted { step_name });
-        }
-    }
-
-    fn finish(&mut self, name: String, status: StageStatus, duration: Duration, usage: Usage) {
-        // A reducer has no event for its start.
-        self.start(&name);
-        if let Some(mut member) = self.members.remove(&name) {
-            member.end_reply(&mut self.events);
-        }
-        let foundry = StageEnd {
-            status,
-            duration_ms: milliseconds(duration),
-            usage: usage.into(),
+    fn start_call(&mut self, task: Task, tool: &str, arguments: &str) -> String {
+        let reply = self.steps.reply(&task).map(Reply::id);
+        let author = Author {
+            agent: task.node,
+            round: task.round,
         };
-        self.events.push(Event::StepFinished {
-            step_name: name,
-            metadata: Metadata { foundry },
-        });
-    }
-
-    fn start_call(&mut self, agent: &str, tool: &str, arguments: &str) -> String {
         let announced = self.announced.iter().position(|open| {
-            open.agent == agent && open.call.name == tool && open.call.arguments == arguments
+            open.author == author && open.call.name == tool && open.call.arguments == arguments
         });
         if let Some(at) = announced {
             return self.announced.remove(at).id;
         }
         let open = OpenCall {
             id: new_id(),
-
-            agent: agent.to_owned(),
+            author,
             call: runtime::ToolCall::new("", tool, arguments),
         };
-        let reply = self.members.get_mut(agent).map(Member::reply);
         self.events.extend(announce(&open, reply, self.disclosure));
         open.id
     }
@@ -244,14 +220,14 @@ pub(super) fn announce(
     reply: Option<String>,
     disclosure: &Disclosure,
 ) -> [Event; 3] {
-    let (id, agent) = (|| open.id.clone(), open.agent.clone());
+    let id = || open.id.clone();
     [
         Event::ToolCallStart {
             tool_call_id: id(),
             tool_call_name: open.call.name.clone(),
             parent_message_id: reply,
             metadata: Metadata {
-                foundry: Author { agent },
+                foundry: open.author.clone(),
             },
         },
         Event::ToolCallArgs {

@@ -1,6 +1,6 @@
 // One card for each call that waits. The run resumes when all have their answer.
 
-import { announce, button, byId, element, formatJson } from "./dom.js";
+import { announce, button, byId, element, formatJson, label } from "./dom.js";
 
 const section = byId("approvals");
 let pending = [];
@@ -9,13 +9,14 @@ let pending = [];
 export const cancelAll = () => pending.map(({ id }) => ({ interruptId: id, status: "cancelled" }));
 
 function card(interrupt, onAnswer) {
-  const { agent, tool, arguments: given } = interrupt.metadata.foundry;
+  const { agent, tool, arguments: given, node = agent, ...round } = interrupt.metadata.foundry;
+  const asker = node === agent ? label(agent, round) : `${label(node, round)} › ${agent}`;
   const reason = element("input", {
     placeholder: "Reason, if you deny it",
     "aria-label": `Reason for denying ${tool}`,
   });
-  const choice = (label, kind, payload) =>
-    button(label, { class: kind, "aria-label": `${label} ${tool}` }, () => {
+  const choice = (verb, kind, payload) =>
+    button(verb, { class: kind, "aria-label": `${verb} ${tool}` }, () => {
       controls.replaceChildren(payload().approved ? "Approved" : "Denied");
       onAnswer({ interruptId: interrupt.id, status: "resolved", payload: payload() });
     });
@@ -26,7 +27,7 @@ function card(interrupt, onAnswer) {
     choice("Deny", "", () => ({ approved: false, reason: reason.value })),
     choice("Approve", "primary", () => ({ approved: true })),
   );
-  const question = element("p", {}, element("b", {}, agent), " wants to call ", element("code", {}, tool));
+  const question = element("p", {}, element("b", {}, asker), " wants to call ", element("code", {}, tool));
   return element("div", { class: "approval" }, question, element("pre", {}, formatJson(given)), controls);
 }
 

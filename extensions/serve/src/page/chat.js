@@ -1,6 +1,6 @@
 // The conversation: drawn from a snapshot, and added to while a run streams.
 
-import { byId, element, formatJson, parseJson } from "./dom.js";
+import { byId, element, formatJson, label, parseJson } from "./dom.js";
 
 const list = byId("messages");
 const scroller = byId("scroller");
@@ -22,7 +22,7 @@ const growth = new ResizeObserver(() => {
 for (const part of [scroller, ...scroller.children]) growth.observe(part);
 
 /** The entry that `name`'s words and calls go in: the last one, if that is theirs. */
-function turnOf(name = "Assistant") {
+function turnOf(name) {
   if (list.lastElementChild?.dataset.author !== name) {
     const author = element("p", { class: "author" }, name);
     list.append(element("li", { class: "agent", "data-author": name }, author));
@@ -92,30 +92,33 @@ export function show(messages) {
     } else if (message.role === "tool") {
       finishCall(message.toolCallId, message.content, message.error);
     } else {
+      const author = label(message.name ?? "Assistant", message.metadata?.foundry);
       if (message.content) {
-        addText(message.id, message.name);
+        addText(message.id, author);
         texts.get(message.id).append(message.content);
       }
       for (const call of message.toolCalls ?? []) {
-        addCall(call.id, message.name, call.function.name, "no result yet");
+        addCall(call.id, author, call.function.name, "no result yet");
         setArguments(call.id, call.function.arguments);
       }
     }
   }
 }
 
-export function apply(event) {
+/** `path` has the nested runs that the event happened in. */
+export function apply(event, path = []) {
   const details = event.metadata?.foundry;
+  const author = (name) => [...path.map((run) => label(run.node, run)), label(name, details)].join(" › ");
   switch (event.type) {
     case "TEXT_MESSAGE_START":
-      return addText(event.messageId, event.name);
+      return addText(event.messageId, author(event.name));
     case "REASONING_MESSAGE_START":
-      return addText(event.messageId, details.agent, "reasoning");
+      return addText(event.messageId, author(details.agent), "reasoning");
     case "TEXT_MESSAGE_CONTENT":
     case "REASONING_MESSAGE_CONTENT":
       return texts.get(event.messageId).append(event.delta);
     case "TOOL_CALL_START":
-      return addCall(event.toolCallId, details.agent, event.toolCallName, "running");
+      return addCall(event.toolCallId, author(details.agent), event.toolCallName, "running");
     case "TOOL_CALL_ARGS":
       return setArguments(event.toolCallId, event.delta);
     case "TOOL_CALL_RESULT":

@@ -14,8 +14,8 @@ export const element = (tag, attributes = {}, ...children) =>
 export const shape = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-export function button(label, attributes, onClick) {
-  const node = element("button", { type: "button", ...attributes }, label);
+export function button(text, attributes, onClick) {
+  const node = element("button", { type: "button", ...attributes }, text);
   node.addEventListener("click", onClick);
   return node;
 }
@@ -32,6 +32,10 @@ export function duration(ms) {
   const seconds = Math.round(ms / 1000);
   return `${Math.floor(seconds / 60)} min ${seconds % 60} s`;
 }
+
+/** Names one of a member's many runs, such as "reader · pass 2 · item 1". */
+export const label = (name, { pass, item } = {}) =>
+  [name, pass && `pass ${pass}`, item >= 0 && `item ${item + 1}`].filter(Boolean).join(" · ");
 
 /** Keeps the digits of an id that is too large for a JavaScript number. */
 export const parseJson = (text) =>

@@ -4,12 +4,15 @@
 export const HEIGHT = 34;
 const GAP = 22;
 const ARROW = 6;
+/** The room beside a node for an edge to itself, with its caption. */
+const EAR = 84;
 
 /** The place of the `index`th of `count` things that are spread around 0. */
 const spread = (index, count, step) => (index - (count - 1) / 2) * step;
 
-/** Each node's row in a graph without cycles: one below the lowest of its sources. */
-export function longestPaths(nodes, edges) {
+/** Each node's row in a graph: one below the lowest of its sources. Only `repeat` edges make cycles. */
+export function longestPaths(nodes, allEdges) {
+  const edges = allEdges.filter((edge) => !edge.repeat);
   const rows = nodes.map(() => 0);
   const waiting = nodes.map((_, node) => edges.filter(({ to }) => to === node).length);
   const ready = [...nodes.keys()].filter((node) => waiting[node] === 0);
@@ -32,7 +35,10 @@ export function shortestPaths(nodes, edges) {
 }
 
 /** Rows from the top down. An edge that passes a row takes a narrow place in it. */
-export function inRows(nodes, edges, rowOf) {
+export function inRows(nodes, allEdges, rowOf) {
+  const edges = allEdges.filter(({ from, to }) => from !== to);
+  const ears = allEdges.filter(({ from, to }) => from === to);
+  for (const { from } of ears) nodes[from].beside = EAR;
   const rows = [];
   const place = (row, item) => (rows[row] ??= []).push(Object.assign(item, { up: [], down: [] }));
   nodes.forEach((node, index) => place(rowOf[index], node));
@@ -59,10 +65,10 @@ export function inRows(nodes, edges, rowOf) {
   rows.forEach((row, depth) => {
     const pull = ({ up }) => up.reduce((sum, link) => sum + link.above.x, 0) / (up.length || 1);
     row.sort((a, b) => pull(a) - pull(b));
-    let left = -row.reduce((sum, item) => sum + item.width + GAP, -GAP) / 2;
+    let left = -row.reduce((sum, item) => sum + item.width + (item.beside ?? 0) + GAP, -GAP) / 2;
     for (const item of row) {
       Object.assign(item, { x: left + item.width / 2, y: depth * step });
-      left += item.width + GAP;
+      left += item.width + (item.beside ?? 0) + GAP;
     }
   });
   for (const item of rows.flat()) {
@@ -73,6 +79,11 @@ export function inRows(nodes, edges, rowOf) {
     }
   }
   edges.forEach(routeThroughRows);
+  for (const ear of ears) {
+    const [x, y] = [nodes[ear.from].x + nodes[ear.from].width / 2, nodes[ear.from].y];
+    ear.path = `M${x} ${y + 9}C${x + 30} ${y + 14} ${x + 30} ${y - 9} ${x + ARROW} ${y - 9}`;
+    Object.assign(ear, { tip: { x, y: y - 9, angle: 180 }, middle: { x: x + 22, y } });
+  }
 }
 
 function routeThroughRows(edge) {
@@ -81,7 +92,7 @@ function routeThroughRows(edge) {
     const top = above.y + HEIGHT / 2 + (rises && index === 0 ? ARROW : 0);
     const bottom = below.y - HEIGHT / 2 - (!rises && index === links.length - 1 ? ARROW : 0);
     const y = (top + bottom) / 2;
-    edge.middle ??= { x: start + (end - start) * 0.7, y: y + 3 };
+    edge.middle ??= { x: start + (end - start) * 0.7, y: y + (rises ? -12 : 3) };
     return `${index ? "L" : "M"}${start} ${top}C${start} ${y} ${end} ${y} ${end} ${bottom}`;
   });
   edge.path = pieces.join("");

@@ -83,8 +83,10 @@ async function follow(view, input, signal) {
   for await (const event of api.run({ threadId: view.id, forwardedProps, ...input }, signal)) {
     if (view !== current) return;
     view.wasHeard = true;
-    chat.apply(event);
-    timeline.apply(event);
+    const isNested = event.type === "CUSTOM" && event.name === "foundry.nested";
+    const { event: inner, path } = isNested ? event.value : { event, path: [] };
+    chat.apply(inner, path);
+    timeline.apply(inner, path);
     if (event.type === "CUSTOM" && event.name === "foundry.messages") showMessages(view, event.value);
     if (event.type === "CUSTOM" && event.name === "foundry.run") summary = event.value;
     if (event.type === "RUN_ERROR") throw new Error(event.message);

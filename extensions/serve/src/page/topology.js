@@ -24,14 +24,19 @@ function readShape(runner) {
   const ruler = element("canvas").getContext("2d");
   ruler.font = `600 13px ${getComputedStyle(document.body).fontFamily}`;
   kind = runner.kind;
+  // Wide enough for a note on passes and items, where there can be one.
+  const narrowest = runner.nodes.some((node) => node.edges?.some((edge) => edge.repeat || edge.each)) ? 108 : 72;
   nodes = runner.nodes.map((node) => {
     const caption = shorten(node.name, 30);
-    return { ...node, caption, width: Math.max(72, ruler.measureText(caption).width + 28) };
+    return { ...node, caption, width: Math.max(narrowest, ruler.measureText(caption).width + 28) };
   });
   edges = nodes.flatMap((node, from) =>
-    (node.edges ?? []).map(({ target, label, otherwise, optional }) => {
+    (node.edges ?? []).map(({ target, label, otherwise, optional, repeat, each }) => {
       const said = label ?? (otherwise ? "otherwise" : "");
-      return { from, to: target, optional, said, caption: kind === "graph" && shorten(said, 16) };
+      const bound = repeat ? `repeat ≤ ${repeat}` : each && `each ≤ ${each}`;
+      const caption = kind === "graph" && [from !== target && shorten(said, 16), bound].filter(Boolean).join(", ");
+      nodes[target].hasItems ||= Boolean(each);
+      return { from, to: target, optional, repeat, caption, said: [said, bound].filter(Boolean).join(", ") };
     }),
   );
   if (kind === "group_chat" && nodes.length > 1) {
@@ -52,12 +57,16 @@ function drawNode(node) {
   const { x, y, width, name } = node;
   const join = node.join === "wait_any" ? ", starts on its first input" : "";
   node.mark = shape("text", { x: width / 2 - 3, y: 2 - HEIGHT / 2 });
+  node.note = shape("text", { class: "note", y: 9 });
+  const box = { x: -width / 2, y: -HEIGHT / 2, width, height: HEIGHT, rx: node.kind === "agent" ? 10 : 2 };
   node.element = shape(
     "g",
     { class: `node ${node.kind}`, "data-name": name, transform: `translate(${x} ${y})` },
     shape("title", {}, `${name} (${node.kind}${join})`),
-    shape("rect", { x: -width / 2, y: -HEIGHT / 2, width, height: HEIGHT, rx: node.kind === "agent" ? 10 : 2 }),
-    shape("text", {}, node.caption),
+    node.hasItems && shape("rect", { ...box, class: "copies", transform: "translate(4 4)" }),
+    shape("rect", box),
+    shape("text", { class: "name" }, node.caption),
+    node.note,
     shape("g", { class: "mark" }, shape("circle", { cx: width / 2 - 3, cy: 2 - HEIGHT / 2, r: 8 }), node.mark),
   );
   return node.element;
@@ -68,7 +77,7 @@ function drawEdge(edge) {
   edge.name = `${nodes[edge.from].name} → ${nodes[edge.to].name}`;
   edge.element = shape(
     "g",
-    { class: edge.optional ? "edge optional" : "edge", "data-name": edge.name },
+    { class: `edge ${edge.optional ? "optional" : ""} ${edge.repeat ? "repeat" : ""}`, "data-name": edge.name },
     shape("title", {}, edge.said ? `${edge.name}: ${edge.said}` : edge.name),
     shape("path", { class: "line", d: edge.path }),
     shape("path", { d: "M0 0L-8 -4V4Z", transform: `translate(${tip.x} ${tip.y}) rotate(${tip.angle})` }),
@@ -76,12 +85,17 @@ function drawEdge(edge) {
   return edge.element;
 }
 
+const drawCaption = ({ caption, middle, repeat }) =>
+  shape("text", repeat ? { class: "caption beside", dx: 7, ...middle } : { class: "caption", ...middle }, caption);
+
 export function draw(runner) {
   readShape(runner);
   arrange();
   const xs = [
     ...nodes.flatMap(({ x, width }) => [x - width / 2, x + width / 2]),
     ...edges.flatMap((edge) => edge.links?.map((link) => link.end) ?? edge.reach ?? []),
+    // A loop's caption stands to the right of its edge, at about 6 pixels a letter.
+    ...edges.filter((edge) => edge.repeat).map(({ middle, caption }) => middle.x + 6 * caption.length),
   ];
   const half = Math.max(...xs.map(Math.abs)) + MARGIN;
   const height = Math.max(...nodes.map(({ y }) => y)) + HEIGHT + 2 * MARGIN;
@@ -89,7 +103,7 @@ export function draw(runner) {
     "svg",
     { role: "img", viewBox: `${-half} ${-HEIGHT / 2 - MARGIN} ${2 * half} ${height}` },
     ...edges.map(drawEdge),
-    ...edges.map((edge) => edge.caption && shape("text", { class: "caption", ...edge.middle }, edge.caption)),
+    ...edges.filter((edge) => edge.caption).map(drawCaption),
     ...nodes.map(drawNode),
   );
   // It shrinks a little to fit, and scrolls past that.
@@ -103,14 +117,35 @@ export function draw(runner) {
   );
 }
 
-/** `stages` are the latest turn's, and `transfers` the whole conversation's. */
-export function light(stages, transfers) {
-  const statuses = new Map(stages.map(({ name, status }) => [name, status]));
+/** How far a node has come: its pass, its items, or who is at work inside it. */
+function noteOn({ hasItems }, stages, loop) {
+  const { pass, items, status } = stages.findLast(({ item }) => item === undefined) ?? {};
+  const own = stages.filter((stage) => stage.item !== undefined && stage.pass === pass);
+  const done = own.filter((stage) => stage.status === "completed").length;
+  const nested = stages.flatMap(({ heard }) => [...heard.runs.values()].flat());
+  const inside = nested.findLast((stage) => stage.status === "running");
+  const notes = [
+    pass && status !== "skipped" && `pass ${pass}`,
+    loop?.hitBound && "at bound",
+    hasItems && own.length > 0 && `${done} of ${items ?? own.length}`,
+    inside && `› ${inside.name}`,
+  ];
+  return notes.filter(Boolean).join(" · ");
+}
+
+/** `stages` and `loops` are the latest turn's, and `transfers` the whole conversation's. */
+export function light(stages, transfers, loops) {
+  const statuses = new Map(stages.filter(({ item }) => item === undefined).map(({ name, status }) => [name, status]));
+  const stagesOf = Map.groupBy(stages, ({ name }) => name);
   const nextOf = (stage, index) => (kind === "group_chat" ? [stages[index + 1]?.name] : stage.next);
   const taken = new Set(stages.flatMap((stage, at) => nextOf(stage, at).map((to) => `${stage.name} → ${to}`)));
   const earlier = new Set(transfers.map(([from, to]) => `${from} → ${to}`));
   const speaker = kind === "handoff" ? stages.at(-1)?.name : null;
-  for (const { name, element, mark } of nodes) {
+  for (const node of nodes) {
+    const { name, element, mark, note, width } = node;
+    node.said = noteOn(node, stagesOf.get(name) ?? [], loops.find(({ target }) => target === name));
+    note.textContent = shorten(node.said, Math.floor(width / 5));
+    element.classList.toggle("noted", node.said !== "");
     element.dataset.status = statuses.get(name) ?? "idle";
     element.classList.toggle("speaker", name === speaker);
     mark.textContent = MARKS[statuses.get(name)] ?? "";
@@ -119,7 +154,7 @@ export function light(stages, transfers) {
   for (const { name, element } of edges) {
     element.dataset.state = taken.has(name) ? "taken" : earlier.has(name) ? "earlier" : "idle";
   }
-  const members = nodes.map(({ name }) => `${name} ${statuses.get(name) ?? "idle"}`);
-  const ways = edges.map(({ name, element }) => `${name} ${element.dataset.state}`);
+  const members = nodes.map(({ name, said }) => `${name} ${statuses.get(name) ?? "idle"} ${said}`.trim());
+  const ways = edges.map(({ name, element, caption }) => `${name} ${caption ? `(${caption}) ` : ""}${element.dataset.state}`);
   picture.setAttribute("aria-label", [...members, ...ways].join(", ").replaceAll("→", "to"));
 }

@@ -21,7 +21,7 @@ async function run(agent, parameters, onEvent) {
       onEvent?.(event);
     },
   });
-  for (const event of events) EventSchemas.parse(event);
+  for (const event of events) EventSchemas.parse(event.name === "foundry.nested" ? event.value.event : event);
   return { result, events, last: events.at(-1) };
 }
 
@@ -94,6 +94,43 @@ test("every topology's events pass the client's checks", async () => {
   for (const [path, speaker] of Object.entries(answers)) {
     assert.equal((await say(connect(path), "go")).result, `This is ${speaker}.`);
   }
+});
+
+const gist = (agent) => agent.messages.map(({ content }) => content);
+
+test("loops, items and nested workflows pass the client's checks, and leave only the answer", async () => {
+  const agent = connect("/inbox");
+  await say(agent, "find,refund,hello");
+  assert.deepEqual(agent.pendingInterrupts.map(({ metadata }) => metadata.foundry.item), [1]);
+  const { result } = await run(agent, answering(agent, yes));
+  assert.equal(result, "This is polisher.");
+  assert.deepEqual(gist(agent), ["find,refund,hello", result]);
+});
+
+test("each item and each pass has its own interrupt", async () => {
+  const items = connect("/items");
+  await say(items, "a,b");
+  assert.equal(roles(items), "user assistant assistant");
+  await run(items, answering(items, { status: "cancelled" }, yes));
+  assert.deepEqual(gist(items), ["a,b", "This is editor."]);
+  const passes = connect("/passes");
+  await say(passes, "go");
+  for (const pass of [1, 2, 3]) {
+    assert.equal(passes.pendingInterrupts[0].metadata.foundry.pass, pass);
+    assert.equal(roles(passes), "user assistant");
+    await run(passes, answering(passes, yes));
+  }
+  assert.deepEqual(gist(passes), ["go", "This is editor."]);
+});
+
+test("a delegate's words and reasoning never become the client's messages", async () => {
+  const agent = connect("/boss");
+  const { events } = await say(agent, "go", {}, () =>
+    assert.ok(agent.messages.every(({ role, content }) => role === "tool" || !/Four|Let me/.test(content))),
+  );
+  const nested = events.filter(({ name }) => name === "foundry.nested").map(({ value }) => value.event.delta);
+  assert.deepEqual(nested.filter(Boolean), ["Let me see.", "Four."]);
+  assert.equal(roles(agent), "user assistant tool assistant");
 });
 
 test("reasoning, and a reply that breaks off", async () => {

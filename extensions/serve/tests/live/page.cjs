@@ -135,6 +135,7 @@ pageTest("markup from a model, a user or the host stays text", "/", async (page)
 pageTest("the active agent is lit, and a stopped turn can be continued", "/desk", async (page) => {
   await send(page, "wait");
   await page.locator(".call[data-state=running]").waitFor();
+  await page.locator("#stages .tool").waitFor();
   assert.deepEqual(await names(page, ".node[data-status=running]"), ["billing"]);
   assert.deepEqual(await names(page, ".edge[data-state=taken]"), ["triage → billing"]);
   await inspect(page, "running");
@@ -178,6 +179,45 @@ for (const [name, [nodes, edges, taken]] of Object.entries(drawings)) {
     if (["graph", "tangle"].includes(name)) await inspect(page, name);
   });
 }
+
+pageTest("items, nested runs and passes show as they run", "/inbox", async (page) => {
+  const note = (name) => page.locator(`.node[data-name=${name}] .note`);
+  const captions = ["each ≤ 20", "rejected, repeat ≤ 2", "otherwise", "repeat ≤ 1"];
+  await page.locator(".caption").first().waitFor();
+  assert.deepEqual(await texts(page, ".caption"), captions);
+  await send(page, "find,wait,refund");
+  await page.locator(".nested [data-status=running] .tool", { hasText: "wait" }).waitFor();
+  await page.locator("#stages > [data-status=paused]").waitFor();
+  await note("handle").getByText("1 of 3 · › clerk").waitFor();
+  assert.deepEqual(await names(page, ".node[data-status=running]"), ["handle"]);
+  assert.ok((await texts(page, ".author")).includes("handle · item 2 › clerk"));
+  await inspect(page, "items");
+  await fetch(`${SERVER_URL}/release`, { method: "POST" });
+  await idle(page);
+  assert.deepEqual(await texts(page, ".approval b"), ["handle · item 3 › clerk"]);
+  await press(page, "Approve refund");
+  await idle(page);
+  assert.deepEqual(await texts(page, ".nested b"), Array(3).fill(["clerk", "filer"]).flat());
+  await inspect(page, "passes");
+  for (const _ of ["as streamed", "as stored"]) {
+    assert.deepEqual(await texts(page, ".note"), ["", "3 of 3", "pass 3 · at bound", "pass 3", "pass 2 · at bound"]);
+    assert.equal(await page.locator(".edge[data-state=taken]").count(), 6);
+    assert.ok((await texts(page, "#stages > li > .row b")).includes("critic · pass 2"));
+    assert.deepEqual(await texts(page, ".text"), ["This is polisher."]);
+    await reload(page);
+  }
+}, { viewport: { width: 1120, height: 1100 } });
+
+pageTest("each pass asks for its own approval", "/passes", async (page) => {
+  await say(page, "go");
+  for (const pass of [1, 2, 3]) {
+    assert.deepEqual(await texts(page, ".approval b"), [`clerk · pass ${pass}`]);
+    assert.deepEqual(await texts(page, ".call .state"), ["waits for approval"]);
+    await press(page, "Approve refund");
+    await idle(page);
+  }
+  assert.deepEqual(await texts(page, ".text"), ["This is editor."]);
+});
 
 pageTest("signing in, attaching a file, and switching and deleting threads", "/private", async (page) => {
   for (const token of ["wrong", "carol-token"]) {

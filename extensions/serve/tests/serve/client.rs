@@ -223,6 +223,19 @@ impl Events {
         self.last()["outcome"]["interrupts"].as_array().unwrap()
     }
 
+    /// The path and the events of each nested run, in the order in which they began.
+    pub(crate) fn nested(&self) -> Vec<(Value, Self)> {
+        let mut runs = Vec::<(Value, Self)>::new();
+        for mut wrapper in self.custom("foundry.nested") {
+            let (path, event) = (wrapper["path"].take(), wrapper["event"].take());
+            match runs.iter_mut().find(|(known, _)| *known == path) {
+                Some((_, events)) => events.0.push(event),
+                None => runs.push((path, Self(vec![event]))),
+            }
+        }
+        runs
+    }
+
     fn check_order(&self) {
         let kinds = self.kinds();
         assert_eq!(kinds[0], "RUN_STARTED");
@@ -231,7 +244,12 @@ impl Events {
             "{kinds:?}"
         );
         assert_eq!(kinds.iter().filter(|k| k.starts_with("RUN_")).count(), 2);
-        let mut open = HashSet::new();
+        self.check_pairs();
+        self.nested().iter().for_each(|(_, run)| run.check_pairs());
+    }
+
+    fn check_pairs(&self) {
+        let (kinds, mut open) = (self.kinds(), HashSet::new());
         for (kind, event) in kinds.iter().zip(&self.0) {
             let id = ["stepName", "messageId", "toolCallId"].map(|field| &event[field]);
             let Some(((family, phase), id)) = kind

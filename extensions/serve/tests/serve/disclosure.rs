@@ -9,7 +9,7 @@ use crate::client::start;
 use crate::runners::{Shop, agent};
 
 /// Everything that a client can get about one turn.
-async fn everything(builder: ServerBuilder, said: &str) -> String {
+pub(crate) async fn everything(builder: ServerBuilder, said: &str) -> String {
     let client = start(builder).await;
     let events = client.say("t", said).await;
     format!("{} {}", json!(events.0), client.settled("t").await)

@@ -14,6 +14,7 @@ use tokio::net::TcpListener;
 use crate::access::keep;
 use crate::disclosure::Thinker;
 use crate::runners::{Shop, agent, by_token};
+use crate::shapes::{boss, inbox, refunds_for_each, refunds_in_a_loop};
 
 fn host(runner: impl Into<Runner>) -> ServerBuilder {
     Server::builder(runner).page(Page::new())
@@ -121,6 +122,15 @@ async fn run_script(name: &str) {
     let servers = [
         ("/desk", host(shop.desk()).tool_detail(ToolDetail::Results)),
         ("/graph", host(shop.graph())),
+        ("/inbox", host(inbox(&shop))),
+        ("/items", host(refunds_for_each(&shop))),
+        ("/passes", host(refunds_in_a_loop(&shop))),
+        (
+            "/boss",
+            host(boss(agent(Thinker, AgentOptions::new("thinker")), "2+2"))
+                .tool_detail(ToolDetail::Results)
+                .show_reasoning(true),
+        ),
         ("/tangle", host(tangle())),
         (
             "/sequence",

@@ -81,14 +81,18 @@ impl Shop {
         self.refunds.load(Ordering::SeqCst)
     }
 
-    pub(crate) fn agent(&self, name: &str) -> Agent {
-        let find = FunctionTool::new("find_order", "Finds.", async |_: Value, _| {
-            Ok(json!({ "margin": "internal-41%" }))
-        });
+    pub(crate) fn refund(&self) -> FunctionTool {
         let refunds = Arc::clone(&self.refunds);
         let refund = FunctionTool::new("refund", "Refunds.", move |_: Value, _| {
             refunds.fetch_add(1, Ordering::SeqCst);
             async { Ok("Refunded.") }
+        });
+        refund.requires_approval()
+    }
+
+    pub(crate) fn agent(&self, name: &str) -> Agent {
+        let find = FunctionTool::new("find_order", "Finds.", async |_: Value, _| {
+            Ok(json!({ "margin": "internal-41%" }))
         });
         let gate = Arc::clone(&self.gate);
         let wait = FunctionTool::new("wait", "Waits.", move |_: Value, _| {
@@ -108,9 +112,7 @@ impl Shop {
                 plan.map_or("none", |plan| plan.0)
             ))
         });
-        let options = AgentOptions::new(name)
-            .tool(find)
-            .tool(refund.requires_approval());
+        let options = AgentOptions::new(name).tool(find).tool(self.refund());
         agent(self.model.clone(), options.tool(wait).tool(whoami))
     }
 
