@@ -7,6 +7,7 @@ pub(crate) trait Lenient {
     fn text(&self, key: &str) -> &str;
 
     /// The array at `key`, or an empty one.
+    #[cfg_attr(not(feature = "openai"), allow(dead_code))]
     fn list(&self, key: &str) -> &[Value];
 
     /// The string at `key`, unless it is empty.
