@@ -11,7 +11,7 @@ test-wire-corpus:
 ifdef FOUNDRY_WIRE_CORPUS
 	$(CARGO_TEST) --lib --test providers -- --ignored providers::transport::framing corpus::
 else
-	@echo "Skipped: set FOUNDRY_WIRE_CORPUS to a folder of recorded exchanges to replay them."
+	@echo "The wire corpus is skipped: set FOUNDRY_WIRE_CORPUS to a folder of recorded exchanges to replay them."
 endif
 
 # PARTS picks some of: overhead nodes memory build.
