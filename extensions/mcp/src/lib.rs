@@ -7,6 +7,7 @@
 //! |---|---|
 //! | `client` | `McpClient::stdio`, for a server in a child process |
 //! | `client-http` | `McpClient::http`, for a server over streamable HTTP |
+//! | `client-reqwest` (not a default) | The same, with whatever TLS the application's reqwest has |
 //! | `server` | `McpServer`, over stdio |
 //! | `server-http` | `McpServer::http`, an axum router |
 //!
@@ -33,7 +34,7 @@ mod meta;
 #[cfg(feature = "server")]
 mod server;
 
-#[cfg(feature = "client-http")]
+#[cfg(feature = "client-reqwest")]
 pub use client::Http;
 #[cfg(feature = "client")]
 pub use client::{McpClient, McpClientBuilder, Stdio};

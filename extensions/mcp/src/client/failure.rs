@@ -20,7 +20,7 @@ pub(super) struct Fault {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-#[cfg_attr(not(feature = "client-http"), allow(dead_code))]
+#[cfg_attr(not(feature = "client-reqwest"), allow(dead_code))]
 pub(super) enum Delivery {
     /// The server did not get the request.
     Missed,
@@ -34,7 +34,7 @@ pub(super) enum Delivery {
 
 impl Fault {
     fn of_transport(error: &DynamicTransportError) -> Self {
-        #[cfg(feature = "client-http")]
+        #[cfg(feature = "client-reqwest")]
         if let Some(error) = error.error.downcast_ref() {
             return super::http::fault(error);
         }

@@ -3,21 +3,18 @@
 use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 use std::net::IpAddr;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use foundry_runtime::{BoxFuture, ToolContext, ToolError};
 use http::{HeaderName, HeaderValue};
-use reqwest::{Url, redirect};
+use reqwest::{ClientBuilder, Url, redirect};
 use rmcp::service::ClientLifecycleMode;
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::common::client_side_sse::ExponentialBackoff;
 use rmcp::transport::streamable_http_client::{
     StreamableHttpClientTransportConfig, StreamableHttpError,
 };
-use rustls::crypto::{CryptoProvider, ring};
-use rustls::{ClientConfig, RootCertStore};
-use rustls_platform_verifier::BuilderVerifierExt;
 
 use super::failure::{Delivery, Fault};
 use super::transport::{Caller, STATEFUL, STATELESS, Session, Transport, handshake};
@@ -38,6 +35,8 @@ pub struct Http {
     url: String,
     headers: Headers,
     derive: Option<Box<Derive>>,
+    /// In a lock only so that the settings stay `Sync`, whatever reqwest's builder is.
+    reqwest: Mutex<Option<ClientBuilder>>,
 }
 
 impl McpClient {
@@ -47,6 +46,7 @@ impl McpClient {
             url: url.into(),
             headers: Vec::new(),
             derive: None,
+            reqwest: Mutex::default(),
         })
     }
 }
@@ -61,6 +61,14 @@ impl McpClientBuilder<Http> {
     /// Sends `Authorization: Bearer …` with every request.
     pub fn bearer_token(self, token: impl AsRef<str>) -> Self {
         self.header("authorization", format!("Bearer {}", token.as_ref()))
+    }
+
+    /// Connects through the application's own reqwest, with its proxies and certificates.
+    ///
+    /// Its redirect policy and its pool's idle timeout are replaced by this client's.
+    pub fn reqwest(mut self, builder: ClientBuilder) -> Self {
+        self.transport.reqwest = Mutex::new(Some(builder));
+        self
     }
 
     /// Derives headers for each call, so that the caller's identity reaches the server. They
@@ -105,14 +113,18 @@ struct Endpoint {
 }
 
 impl Endpoint {
-    fn new(settings: Http) -> Result<Self, Error> {
+    fn new(mut settings: Http) -> Result<Self, Error> {
         let url = Url::parse(&settings.url).map_err(|e| Error::InvalidUrl(e.to_string()))?;
         if !matches!(url.scheme(), "http" | "https") {
             let reason = "it must start with http:// or https://";
             return Err(Error::InvalidUrl(reason.to_owned()));
         }
         let origin = url.origin().ascii_serialization();
-        let client = client(&url)
+        let own = settings
+            .reqwest
+            .get_mut()
+            .unwrap_or_else(PoisonError::into_inner);
+        let client = client(&url, own.take())
             .map_err(|error| Fault::new(&*error, Delivery::Missed).into_error(&origin))?;
         Ok(Self {
             settings,
@@ -122,7 +134,12 @@ impl Endpoint {
     }
 }
 
-fn client(url: &Url) -> Result<reqwest::Client, Box<dyn std::error::Error>> {
+#[cfg(feature = "client-http")]
+fn with_tls(builder: ClientBuilder, url: &Url) -> Result<ClientBuilder, rustls::Error> {
+    use rustls::crypto::{CryptoProvider, ring};
+    use rustls::{ClientConfig, RootCertStore};
+    use rustls_platform_verifier::BuilderVerifierExt;
+
     let crypto = CryptoProvider::get_default().cloned();
     #[allow(
         deprecated,
@@ -135,6 +152,26 @@ fn client(url: &Url) -> Result<reqwest::Client, Box<dyn std::error::Error>> {
         // Plain HTTP should work on a machine that has no certificates.
         _ => tls.with_root_certificates(RootCertStore::empty()),
     };
+    Ok(builder.tls_backend_preconfigured(tls.with_no_client_auth()))
+}
+
+fn client(
+    url: &Url,
+    own: Option<ClientBuilder>,
+) -> Result<reqwest::Client, Box<dyn std::error::Error>> {
+    let builder = match own {
+        Some(builder) => builder,
+        None => {
+            let builder = reqwest::Client::builder();
+            #[cfg(feature = "client-http")]
+            let builder = with_tls(builder, url)?;
+            if is_loopback(url) {
+                builder.no_proxy()
+            } else {
+                builder
+            }
+        }
+    };
     // Headers hold credentials, which must not follow a redirect to another server.
     let origin = url.origin();
     let redirects = redirect::Policy::custom(move |attempt| {
@@ -144,14 +181,10 @@ fn client(url: &Url) -> Result<reqwest::Client, Box<dyn std::error::Error>> {
             attempt.stop()
         }
     });
-    let mut client = reqwest::Client::builder()
-        .tls_backend_preconfigured(tls.with_no_client_auth())
+    Ok(builder
         .redirect(redirects)
-        .pool_idle_timeout(MAX_IDLE);
-    if is_loopback(url) {
-        client = client.no_proxy();
-    }
-    Ok(client.build()?)
+        .pool_idle_timeout(MAX_IDLE)
+        .build()?)
 }
 
 fn is_loopback(url: &Url) -> bool {

@@ -3,7 +3,7 @@
 mod builder;
 mod connections;
 mod failure;
-#[cfg(feature = "client-http")]
+#[cfg(feature = "client-reqwest")]
 mod http;
 mod names;
 mod result;
@@ -17,7 +17,7 @@ use std::sync::Arc;
 
 pub use builder::McpClientBuilder;
 use foundry_runtime::Tool;
-#[cfg(feature = "client-http")]
+#[cfg(feature = "client-reqwest")]
 pub use http::Http;
 pub use stdio::Stdio;
 

@@ -8,7 +8,7 @@ use crate::meta;
 
 pub(super) fn outcome(result: CallToolResult) -> Result<Value, ToolError> {
     let blocks: Vec<_> = result.content.into_iter().map(text_of).collect();
-    let value = merge(blocks.join("\n"), result.structured_content);
+    let value = merge(&blocks, result.structured_content);
     if result.is_error != Some(true) {
         return Ok(value);
     }
@@ -21,18 +21,72 @@ pub(super) fn outcome(result: CallToolResult) -> Result<Value, ToolError> {
 }
 
 /// Most servers say the same thing in both forms, and a model should read it once.
-fn merge(text: String, structured: Option<Value>) -> Value {
+fn merge(blocks: &[String], structured: Option<Value>) -> Value {
     let Some(structured) = structured else {
-        return text.into();
+        return blocks.join("\n").into();
     };
-    let parsed = serde_json::from_str::<Value>(&text).ok();
-    if text.is_empty() || parsed.as_ref() == Some(&structured) {
+    let text = blocks.join("\n");
+    if text.trim().is_empty() {
         return structured;
     }
+    // A server wraps what is not an object, as in `{"result": […]}`.
     let only_field = structured.as_object().filter(|fields| fields.len() == 1);
-    match only_field.and_then(|fields| fields.values().next()) {
-        Some(field) if field == &text || parsed.as_ref() == Some(field) => text.into(),
-        _ => format!("{text}\n{structured}").into(),
+    let inner = only_field.and_then(|fields| fields.values().next());
+    let payload = inner.unwrap_or(&structured);
+    if says(&text, &structured) {
+        return structured;
+    }
+    if says(&text, payload) {
+        return text.into();
+    }
+    // Blocks repeat the whole of it, or a list's items in order. Any others add something.
+    let items = payload.as_array().map_or(&[][..], Vec::as_slice);
+    let mut unsaid = items.iter().peekable();
+    let mut others: Vec<_> = blocks
+        .iter()
+        .filter(|block| !says(block, &structured) && !says(block, payload))
+        .collect();
+    let extras: Vec<_> = others
+        .iter()
+        .copied()
+        .filter(|block| unsaid.next_if(|item| says(block, item)).is_none())
+        .collect();
+    // A sentence that happens to equal one item of several is not a copy of the list.
+    if unsaid.peek().is_none() {
+        others = extras;
+    }
+    if others.is_empty() {
+        return structured;
+    }
+    let lines: Vec<_> = others.into_iter().map(String::as_str).collect();
+    format!("{}\n{structured}", lines.join("\n")).into()
+}
+
+/// Whether `text` is `value`, as plain text or as JSON.
+fn says(text: &str, value: &Value) -> bool {
+    value
+        .as_str()
+        .is_some_and(|plain| plain.trim() == text.trim())
+        || serde_json::from_str(text).is_ok_and(|parsed| is_same(&parsed, value))
+}
+
+/// Equality, but `1` is `1.0`, and a field that is `null` may be left out: a server often writes
+/// its two forms with different serialisers.
+fn is_same(a: &Value, b: &Value) -> bool {
+    match (a, b) {
+        (Value::Number(a), Value::Number(b)) if a.is_f64() || b.is_f64() => {
+            a.as_f64() == b.as_f64()
+        }
+        (Value::Array(a), Value::Array(b)) => {
+            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| is_same(a, b))
+        }
+        (Value::Object(left), Value::Object(right)) => {
+            left.iter().all(|(key, value)| is_same(value, &b[key]))
+                && right
+                    .iter()
+                    .all(|(key, value)| value.is_null() || left.contains_key(key))
+        }
+        _ => a == b,
     }
 }
 

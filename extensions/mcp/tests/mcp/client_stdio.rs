@@ -138,6 +138,36 @@ async fn results_reach_the_model_whole_and_once() {
         ),
         (json!([text("3")]), Some(json!({ "result": 3 })), json!("3")),
         (
+            json!([text("oolong"), text("sencha")]),
+            Some(json!({ "result": ["oolong", "sencha"] })),
+            json!({ "result": ["oolong", "sencha"] }),
+        ),
+        (
+            json!([text("oolong")]),
+            Some(json!({ "result": ["oolong"] })),
+            json!({ "result": ["oolong"] }),
+        ),
+        (
+            json!([text("{\n \"n\": 1.0}"), text("{\"n\": 2}")]),
+            Some(json!({ "teas": [{ "n": 1 }, { "n": 2, "note": null }] })),
+            json!({ "teas": [{ "n": 1 }, { "n": 2, "note": null }] }),
+        ),
+        (
+            json!([text("Two teas:"), text("a"), text("b")]),
+            Some(json!({ "result": ["a", "b"] })),
+            json!("Two teas:\n{\"result\":[\"a\",\"b\"]}"),
+        ),
+        (
+            json!([text("Found one."), text("{\"id\": 7, \"n\": 1}")]),
+            Some(json!({ "id": 7, "n": 1 })),
+            json!("Found one.\n{\"id\":7,\"n\":1}"),
+        ),
+        (
+            json!([text("a"), text("c")]),
+            Some(json!({ "result": ["a", "b"] })),
+            json!("a\nc\n{\"result\":[\"a\",\"b\"]}"),
+        ),
+        (
             json!([text("Found one.")]),
             Some(json!({ "id": 7 })),
             json!("Found one.\n{\"id\":7}"),

@@ -81,3 +81,18 @@ async fn a_server_is_reached_only_if_its_certificate_is_trusted() {
     let refused = ping(&url, &stranger).await;
     assert!(refused.contains("invalid peer certificate"), "{refused}");
 }
+
+#[tokio::test]
+async fn the_applications_reqwest_brings_its_own_certificates() {
+    let tool = FunctionTool::new("ping", "Answers.", async |_: Value, _| Ok("pong"));
+    let server = McpServer::builder("secure").tools([tool]).build().unwrap();
+    let (trusted, tls) = certificate();
+    let url = behind(tls, &host(server.http().into_router()).await).await;
+
+    #[allow(deprecated, reason = "the back end that the client uses")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let root = reqwest::Certificate::from_pem(&fs::read(trusted).unwrap()).unwrap();
+    let own = reqwest::Client::builder().no_proxy().tls_certs_only([root]);
+    let client = McpClient::http(url).reqwest(own).connect().await.unwrap();
+    assert_eq!(call(&client, "ping", json!({})).await.unwrap(), "pong");
+}
