@@ -33,7 +33,8 @@ const GREETING: &str = "Practise a job interview. Say which role you are going f
 pub async fn run(flags: Flags) -> Result<(), Error> {
     let config = Config::load(flags)?;
     let users = Users::from_env()?;
-    let model = config.provider.client(config.model.as_deref())?;
+    let http = crate::network::builder(config.proxy.as_deref(), config.certificates.as_deref())?;
+    let model = config.provider.client(config.model.as_deref(), http)?;
     let port = config.port;
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await;
     let listener = listener.map_err(|cause| Error::Listen { port, cause })?;

@@ -23,6 +23,12 @@ pub struct Flags {
     /// The model, in place of the one in the provider's environment variable.
     #[arg(long)]
     model: Option<String>,
+    /// The proxy on the way to the model, in place of those in HTTPS_PROXY and HTTP_PROXY.
+    #[arg(long, value_name = "URL")]
+    proxy: Option<String>,
+    /// A PEM file of certificates to trust for the model, beside the system's.
+    #[arg(long, value_name = "FILE")]
+    certificates: Option<PathBuf>,
     /// The port on 127.0.0.1.
     #[arg(long)]
     port: Option<u16>,
@@ -52,6 +58,8 @@ pub(crate) struct Config {
     pub(crate) mode: Mode,
     pub(crate) provider: Provider,
     pub(crate) model: Option<String>,
+    pub(crate) proxy: Option<String>,
+    pub(crate) certificates: Option<PathBuf>,
     pub(crate) port: u16,
     pub(crate) data: PathBuf,
     pub(crate) markitdown: String,
@@ -76,6 +84,8 @@ impl Config {
             mode: flags.mode.unwrap_or(file.mode),
             provider: flags.provider.unwrap_or(file.provider),
             model: flags.model.or(file.model),
+            proxy: flags.proxy.or(file.proxy),
+            certificates: flags.certificates.or(file.certificates),
             port: flags.port.unwrap_or(file.port),
             data: flags.data.unwrap_or(file.data),
             markitdown: flags.markitdown.unwrap_or(file.markitdown),

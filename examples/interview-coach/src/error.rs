@@ -12,6 +12,10 @@ pub enum Error {
         path: PathBuf,
         cause: toml::de::Error,
     },
+    #[error("--proxy must be a URL, such as http://proxy.example.com:3128")]
+    Proxy,
+    #[error("{} is not a PEM file of certificates", .0.display())]
+    Certificates(PathBuf),
     #[error("COACH_USERS is invalid: {0}")]
     Users(&'static str),
     #[error("cannot listen on port {port}: {cause}; choose another with --port")]

@@ -7,6 +7,7 @@ mod config;
 mod database;
 mod documents;
 mod error;
+mod network;
 mod provider;
 mod records;
 mod users;

@@ -19,16 +19,32 @@ pub(crate) enum Provider {
 }
 
 impl Provider {
-    pub(crate) fn client(self, model: Option<&str>) -> Result<Arc<dyn ChatClient>, ChatError> {
+    pub(crate) fn client(
+        self,
+        model: Option<&str>,
+        http: reqwest::ClientBuilder,
+    ) -> Result<Arc<dyn ChatClient>, ChatError> {
         // A blank model counts as unset, so that the environment's is taken.
         let model = model.unwrap_or_default();
         Ok(match self {
-            Self::Openai => Arc::new(OpenAi::builder().model(model).env().build()?),
-            Self::Azure => Arc::new(AzureOpenAi::builder().model(model).env().build()?),
-            Self::Anthropic => Arc::new(Anthropic::builder().model(model).env().build()?),
+            Self::Openai => Arc::new(OpenAi::builder().model(model).env().reqwest(http).build()?),
+            Self::Azure => Arc::new(
+                AzureOpenAi::builder()
+                    .model(model)
+                    .env()
+                    .reqwest(http)
+                    .build()?,
+            ),
+            Self::Anthropic => Arc::new(
+                Anthropic::builder()
+                    .model(model)
+                    .env()
+                    .reqwest(http)
+                    .build()?,
+            ),
             Self::Copilot => {
                 let id = std::env::var("COPILOT_INTEGRATION_ID").unwrap_or_default();
-                Arc::new(Copilot::builder(id).model(model).build()?)
+                Arc::new(Copilot::builder(id).model(model).reqwest(http).build()?)
             }
         })
     }

@@ -2,7 +2,7 @@ use serde_json::json;
 
 use crate::coach::{Coach, log, program};
 use crate::model::Reply::Text;
-use crate::model::call;
+use crate::model::{Model, call};
 
 #[tokio::test]
 async fn without_markitdown_the_coach_says_so_and_takes_pasted_text() {
@@ -24,6 +24,25 @@ async fn without_markitdown_the_coach_says_so_and_takes_pasted_text() {
     assert!(turn.instructions(0).contains("Paste the text"));
     assert!(turn.result(0).contains("Paste the text"));
     assert_eq!(coach.read("ada", "interviews/1").await["cv"], "Rust");
+}
+
+#[tokio::test]
+async fn the_model_is_reached_through_the_proxy() {
+    // A plain proxy gets the whole request, so a second model can stand in for one.
+    let proxy = Model::start().await;
+    proxy.script([Text("By proxy.")]);
+    let coach = Coach::start_with(|command| {
+        command.env_remove("NO_PROXY").env_remove("no_proxy");
+        command.args([
+            "--mode",
+            "single",
+            "--proxy",
+            proxy.url.trim_end_matches("/v1"),
+        ]);
+    })
+    .await;
+    let turn = coach.say("ada", "Hi", []).await;
+    assert_eq!((turn.requests.len(), proxy.requests().len()), (0, 1));
 }
 
 #[tokio::test]
