@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use foundry_runtime::Usage;
+use foundry_runtime::middleware::Telemetry;
 use foundry_runtime::prelude::*;
 use foundry_runtime::testing::{Reply, ScriptedClient};
 use opentelemetry::trace::TracerProvider as _;
-use opentelemetry_sdk::metrics::SdkMeterProvider;
+use opentelemetry_sdk::metrics::{Aggregation, Instrument, SdkMeterProvider, Stream};
 use opentelemetry_sdk::trace::SdkTracerProvider;
 use serde_json::json;
 use tracing::{Level, Subscriber};
@@ -52,6 +53,20 @@ pub fn subscriber(
     tracing_subscriber::registry()
         .with(spans.with_filter(Targets::new().with_target("foundry_runtime", Level::INFO)))
         .with(MetricsLayer::new(metrics.clone()))
+}
+
+/// A view that gives Foundry's histograms the conventions' units and buckets.
+pub fn histograms(instrument: &Instrument) -> Option<Stream> {
+    let (unit, boundaries) = Telemetry::histogram(instrument.name())?;
+    let buckets = Aggregation::ExplicitBucketHistogram {
+        boundaries,
+        record_min_max: true,
+    };
+    Stream::builder()
+        .with_unit(unit)
+        .with_aggregation(buckets)
+        .build()
+        .ok()
 }
 
 /// A model for when none is set. Its delays make the two critics overlap.

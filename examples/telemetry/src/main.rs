@@ -12,7 +12,7 @@ use opentelemetry_sdk::trace::SdkTracerProvider;
 use telemetry::generated::{self, Workflows as _};
 
 fn main() -> Result<(), Box<dyn Error>> {
-    // The exporter's reqwest needs this in a build that also has `foundry-mcp`.
+    // The exporter's reqwest needs this in a build that also has `foundry-mcp`'s `client-http`.
     #[allow(deprecated, reason = "ring builds far faster than aws-lc")]
     let _ = rustls::crypto::ring::default_provider().install_default();
 
@@ -25,6 +25,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         .build();
     let metrics = SdkMeterProvider::builder()
         .with_resource(resource)
+        .with_view(telemetry::histograms)
         .with_periodic_exporter(MetricExporter::builder().with_http().build()?)
         .build();
     tracing::subscriber::set_global_default(telemetry::subscriber(&traces, &metrics))?;

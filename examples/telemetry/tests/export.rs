@@ -6,8 +6,9 @@ use std::process::Command;
 use std::sync::mpsc;
 
 use foundry_runtime::middleware::Telemetry;
+use foundry_runtime::providers::{HttpOptions, OpenAi};
 use foundry_runtime::testing::{Reply, ScriptedClient};
-use foundry_runtime::{ChatError, ChatErrorKind, Foundry};
+use foundry_runtime::{ChatClient, ChatError, ChatErrorKind, Foundry};
 use opentelemetry::trace::{SpanId, Status};
 use opentelemetry_sdk::metrics::data::{AggregatedMetrics, MetricData, ResourceMetrics};
 use opentelemetry_sdk::metrics::{InMemoryMetricExporter, SdkMeterProvider};
@@ -16,7 +17,7 @@ use telemetry::generated::{self, Workflows as _};
 use tracing::instrument::WithSubscriber as _;
 
 async fn export(
-    model: ScriptedClient,
+    model: impl ChatClient,
     settings: Telemetry,
 ) -> (Vec<SpanData>, Vec<ResourceMetrics>) {
     let (spans, points) = (
@@ -27,6 +28,7 @@ async fn export(
         .with_simple_exporter(spans.clone())
         .build();
     let metrics = SdkMeterProvider::builder()
+        .with_view(telemetry::histograms)
         .with_periodic_exporter(points.clone())
         .build();
     let foundry = Foundry::builder(generated::registry())
@@ -122,6 +124,43 @@ async fn parallel_branches_nest_under_their_own_agents_without_content() {
         time.data_points().map(|point| point.count()).sum::<u64>(),
         4
     );
+
+    let mut units: Vec<_> = all.iter().map(|metric| metric.unit()).collect();
+    units.sort_unstable();
+    assert_eq!(units, ["s", "{token}"]);
+    let seconds: Vec<_> = time.data_points().next().unwrap().bounds().collect();
+    assert_eq!(
+        seconds,
+        [
+            0.01, 0.02, 0.04, 0.08, 0.16, 0.32, 0.64, 1.28, 2.56, 5.12, 10.24, 20.48, 40.96, 81.92
+        ]
+    );
+    let counts: Vec<_> = tokens.data_points().next().unwrap().bounds().collect();
+    assert_eq!(
+        (counts.len(), counts[0], counts[13]),
+        (14, 1.0, 67_108_864.0)
+    );
+    assert_eq!(attribute(&spans, "chat scripted", "server.address"), None);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_call_names_its_server_and_nothing_else_of_its_address() {
+    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = silent.local_addr().unwrap();
+    let mut options = HttpOptions::default();
+    options.total_timeout = std::time::Duration::from_millis(10);
+    let model = OpenAi::builder().base_url(format!("http://{address}/v1?key=made-up"));
+    let model = model.model("m").http(options).build().unwrap();
+    let (spans, metrics) = export(model, Telemetry::new()).await;
+    assert_eq!(
+        ["server.address", "server.port"].map(|key| attribute(&spans, "chat m", key)),
+        [
+            Some("127.0.0.1".into()),
+            Some(i64::from(address.port()).into())
+        ]
+    );
+    let everything = format!("{spans:?} {metrics:?}");
+    assert!(format!("{metrics:?}").contains("server.address") && !everything.contains("made-up"));
 }
 
 #[tokio::test(flavor = "multi_thread")]
