@@ -11,6 +11,9 @@ mod pages {
     #[doc = include_str!("../../docs/agents.md")]
     struct Agents;
 
+    #[doc = include_str!("../../docs/http.md")]
+    struct Http;
+
     #[doc = include_str!("../../docs/middleware.md")]
     struct Middleware;
 

@@ -16,8 +16,14 @@ use crate::support::{KEY, OVER_REQWEST, Wire, plain_reqwest, question, quick_ret
 
 #[test]
 fn the_other_tests_pass_over_reqwest() {
-    // These set up their own transport, or use none.
-    let skipped = ["network::", "environment::", "schemas::"];
+    // These set up their own transport, or are slow and not about it.
+    let skipped = [
+        "network::",
+        "environment::",
+        "histories::",
+        "memory::",
+        "schemas::",
+    ];
     let arguments = skipped.map(|name| ["--skip", name]);
     super::run_tests(arguments.as_flattened(), &[(OVER_REQWEST, "1")]);
 }
