@@ -34,7 +34,12 @@ async fn llama_cpp_takes_each_schema_and_its_calls_decode() {
         OutputSchema::of::<Nested>(),
         OutputSchema::of::<Collections>(),
     ];
-    let random = (0..12).map(|seed| OutputSchema::new("a", case(seed).written));
+    // llama.cpp takes a property named `$ref` for a reference, whatever is done around it.
+    let random = (0..12).map(|seed| {
+        let text = case(seed).written.to_string().replace("\"$ref\"", "\"c\"");
+        let text = text.replace("\"c\":\"#", "\"$ref\":\"#");
+        OutputSchema::new("a", text.parse().unwrap())
+    });
     for output in types.into_iter().chain(random) {
         request.output = Some(Arc::new(output));
         let reply = client.complete(&request, None).await;
