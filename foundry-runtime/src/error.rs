@@ -165,6 +165,14 @@ pub enum ErrorKind {
         /// The id in the answer.
         id: String,
     },
+    /// An answer is not one that its request can take. The request stays open.
+    #[error("the answer to `{}` is refused: {cause}", .id.escape_debug())]
+    InvalidAnswer {
+        /// The id in the answer.
+        id: String,
+        /// What is wrong with it.
+        cause: String,
+    },
     /// The unfinished part of the run has changed since it started.
     #[error("the run cannot be resumed: {difference}")]
     Changed {

@@ -5,4 +5,5 @@
 
 pub use crate::session::{DeclaredNode, Loop};
 pub use crate::tool::Given;
+pub use crate::trust::Inert;
 pub use crate::workflow::{Item, OutputOf, Sees};

@@ -46,6 +46,7 @@ mod termination;
 pub mod testing;
 mod tool;
 pub mod topology;
+mod trust;
 mod turn;
 mod type_key;
 mod workflow;
@@ -68,12 +69,12 @@ pub use foundry_macros::{
     workflow_run_termination_condition,
 };
 pub use future::BoxFuture;
-pub use message::{Citation, Image, Message, Part, ProviderData, Role, ToolCall, ToolResult};
+pub use message::{Citation, File, Image, Message, Part, ProviderData, Role, ToolCall, ToolResult};
 pub use problem::Problem;
-pub use run::{Input, Run, RunStream, Runner};
+pub use run::{AnswerPiece, AnswerStream, Input, Run, RunStream, Runner};
 pub use session::{
-    ApprovalAnswer, ApprovalRequest, Branch, Checkpoint, CheckpointKind, Follower, Remember,
-    Reservation, RunResult, Session, Sessions, Stage, StageEdge, StageStatus, StopReason,
+    ApprovalAnswer, ApprovalRequest, Branch, Checkpoint, CheckpointKind, Follower, Question,
+    Remember, Reservation, RunResult, Session, Sessions, Stage, StageEdge, StageStatus, StopReason,
     ToolFailure, Update,
 };
 pub use spec::ToolSpec;
@@ -82,6 +83,6 @@ pub use termination::{
     ToolCallTerminationCondition,
 };
 pub use tokio_util::sync::CancellationToken;
-pub use tool::{FunctionTool, Tool, ToolContext, ToolError};
+pub use tool::{Ask, FunctionTool, Tool, ToolContext, ToolError};
 pub use turn::{Event, EventKind, GraphPosition, NestedRun, Turn};
 pub use workflow::{Edge, GraphBuilder, HandoffBuilder, Inputs, Node, Reducer, Step, Workflow};

@@ -2,17 +2,19 @@
 
 use serde_json::Value;
 
+use super::gate;
 use crate::error::{Error, ErrorKind};
 use crate::middleware::{BatchCall, Decision, ToolBatch};
 use crate::session::ApprovalRequest;
 use crate::session::record::{Approval, Change, Subject};
+use crate::spec::schema_difference;
 use crate::turn::{EventKind, Turn};
 
 /// What happens to a call unless middleware says otherwise.
 pub(super) fn initial_decision(call: &BatchCall) -> Result<Decision, Error> {
     let Some(approval) = &call.approval else {
         let guarded = call.arguments.is_ok() && call.spec().is_some_and(|s| s.requires_approval);
-        return Ok(if guarded {
+        return Ok(if guarded || gate::guards(call) {
             Decision::Ask
         } else {
             Decision::NotNeeded
@@ -29,7 +31,7 @@ pub(super) fn initial_decision(call: &BatchCall) -> Result<Decision, Error> {
     let name = &call.call.name;
     let difference = match (then, call.spec()) {
         (Some(_), None) => Some(format!("the pending tool `{name}` is gone")),
-        (Some(then), Some(now)) => schema_difference(then, &now.parameters, false)
+        (Some(then), Some(now)) => schema_difference(then, &now.parameters)
             .map(|place| format!("the schema of the pending tool `{name}` changed at `{place}`")),
         (None, Some(_)) => Some(format!(
             "the pending tool `{name}` did not exist when it was called"
@@ -39,30 +41,6 @@ pub(super) fn initial_decision(call: &BatchCall) -> Result<Decision, Error> {
     difference.map_or(Ok(decision), |difference| {
         Err(ErrorKind::Changed { difference }.into())
     })
-}
-
-/// A JSON pointer to where two schemas differ in more than wording. `named` says that the keys
-/// here are the user's names, not keywords.
-fn schema_difference(then: &Value, now: &Value, named: bool) -> Option<String> {
-    match (then, now) {
-        (Value::Object(old), Value::Object(new)) => old.keys().chain(new.keys()).find_map(|key| {
-            if !named && matches!(key.as_str(), "description" | "title") {
-                return None;
-            }
-            let names_follow = !named && matches!(key.as_str(), "properties" | "$defs");
-            Some(format!(
-                "/{key}{}",
-                schema_difference(&then[key], &now[key], names_follow)?
-            ))
-        }),
-        (Value::Array(old), Value::Array(new)) if old.len() == new.len() => {
-            let mut pairs = old.iter().zip(new).enumerate();
-            pairs.find_map(|(at, (old, new))| {
-                Some(format!("/{at}{}", schema_difference(old, new, false)?))
-            })
-        }
-        _ => (then != now).then(String::new),
-    }
 }
 
 /// Asks about the calls that need it, and says whether there are any.
@@ -87,14 +65,14 @@ pub(super) async fn ask(turn: &Turn, batch: &ToolBatch) -> Result<bool, Error> {
             .unwrap_or_else(|| {
                 let as_written = || Value::from(call.call.arguments.as_str());
                 let arguments = call.arguments().cloned().unwrap_or_else(as_written);
+                let (spec, source) = (call.spec().map(|spec| &**spec), call.exposed_by.clone());
+                let request =
+                    ApprovalRequest::new(turn.name(), &call.call, spec, arguments, source)
+                        .expiring_in(turn.scope().settings.requests_expire_in);
+                let schema = spec.map(|spec| spec.parameters.clone());
                 Approval {
-                    request: ApprovalRequest::new(turn.name(), &call.call, arguments),
-                    call: Some(call.index),
-                    subject: Subject::Call {
-                        schema: call.spec().map(|spec| spec.parameters.clone()),
-                    },
                     by_call_id: batch.accept_call_ids,
-                    answer: None,
+                    ..Approval::new(request, Some(call.index), Subject::Call { schema })
                 }
             })
     };
@@ -102,36 +80,11 @@ pub(super) async fn ask(turn: &Turn, batch: &ToolBatch) -> Result<bool, Error> {
     Ok(true)
 }
 
-/// Asks the host what these calls, or this step, were asked by their child sessions.
-pub(crate) async fn forward_requests(
-    turn: &Turn,
-    suspended: Vec<(Option<usize>, Vec<ApprovalRequest>)>,
-) -> Result<(), Error> {
-    let known = turn.with_task(|task| task.approvals.clone());
-    let mut waiting = Vec::new();
-    for (call, requests) in suspended {
-        for request in requests {
-            let earlier = known
-                .iter()
-                .find(|approval| approval.forwards(call, &request));
-            waiting.push(earlier.cloned().unwrap_or_else(|| Approval {
-                request: request.forwarded(),
-                call,
-                subject: Subject::Forwarded {
-                    id: request.id().to_owned(),
-                },
-                by_call_id: false,
-                answer: None,
-            }));
-        }
-    }
-    waiting.retain(|approval| approval.answer.is_none());
-    pause(turn, waiting).await
-}
-
-async fn pause(turn: &Turn, waiting: Vec<Approval>) -> Result<(), Error> {
+/// Records that the task waits for these requests, and announces them.
+pub(crate) async fn pause(turn: &Turn, waiting: Vec<Approval>) -> Result<(), Error> {
     let requests: Vec<_> = waiting
         .iter()
+        .filter(|approval| approval.answer.is_none())
         .map(|approval| approval.request.clone())
         .collect();
     turn.commit(Change::Paused { approvals: waiting }).await?;
@@ -140,7 +93,10 @@ async fn pause(turn: &Turn, waiting: Vec<Approval>) -> Result<(), Error> {
         return Ok(());
     }
     for request in requests {
-        turn.emit(|| EventKind::ApprovalRequested { request });
+        turn.emit(|| match request.as_question() {
+            Some(question) => EventKind::QuestionAsked { question },
+            None => EventKind::ApprovalRequested { request },
+        });
     }
     Ok(())
 }

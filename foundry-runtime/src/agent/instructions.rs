@@ -22,7 +22,7 @@ impl ExtraInstructions {
 
     pub(super) async fn write(&self, turn: &Turn) -> Result<String, Error> {
         let key = format!("{}-instructions-{}", turn.scope().nonce, turn.task().id);
-        let context = ToolContext::in_turn(turn.clone(), None, key);
+        let context = ToolContext::of_step(turn.clone(), key);
         with_retries(&context, &*self.0).await.map_err(|error| {
             let name = format!("the extra instructions of `{}`", turn.name());
             let cause = error.cause();

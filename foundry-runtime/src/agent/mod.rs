@@ -1,9 +1,11 @@
 //! An agent: a model with instructions, tools and middleware.
 
 mod approvals;
+mod gate;
 mod handoff;
 mod instructions;
 mod options;
+mod tool_call;
 mod tool_round;
 mod turn;
 mod turn_loop;
@@ -12,7 +14,7 @@ use std::sync::Arc;
 
 pub use options::AgentOptions;
 
-pub(crate) use self::approvals::forward_requests;
+pub(crate) use self::approvals::pause;
 pub(crate) use self::handoff::handoff_spec;
 use self::instructions::ExtraInstructions;
 pub(crate) use self::options::ToolSource;
@@ -25,6 +27,7 @@ use crate::output::OutputType;
 use crate::problem::{Problem, Problems};
 use crate::spec::ToolSpec;
 use crate::tool::{OfferedTool, Tool};
+use crate::trust::Trust;
 use crate::type_key::TypeKey;
 
 /// A type with `#[foundry_agent]`. The generated code implements it.
@@ -45,6 +48,7 @@ pub(crate) struct Definition {
     pub(crate) extra_instructions: Option<ExtraInstructions>,
     /// The values that its instructions and its listed tools must be given.
     pub(crate) needs: Vec<TypeKey>,
+    pub(crate) trust: Trust,
     pub(crate) client: Arc<dyn ChatClient>,
     pub(crate) tools: Vec<OfferedTool>,
     pub(crate) output: Option<OutputType>,

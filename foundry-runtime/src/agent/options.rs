@@ -7,6 +7,7 @@ use super::instructions::ExtraInstructions;
 use crate::middleware::{Middleware, Stack};
 use crate::output::OutputType;
 use crate::tool::{Tool, ToolContext, ToolError};
+use crate::trust::{Inert, Trust};
 use crate::type_key::TypeKey;
 
 /// What `#[foundry_agent]` says, for an agent that is only known at run time. Pass it to
@@ -22,6 +23,7 @@ pub struct AgentOptions {
     pub(crate) instructions: String,
     pub(crate) extra_instructions: Option<ExtraInstructions>,
     pub(crate) needs: Vec<TypeKey>,
+    pub(crate) trust: Trust,
     pub(crate) tools: Option<Vec<ToolSource>>,
     pub(crate) output: Option<OutputType>,
     pub(crate) client: Option<String>,
@@ -49,6 +51,7 @@ impl AgentOptions {
             instructions: String::new(),
             extra_instructions: None,
             needs: Vec::new(),
+            trust: Trust::default(),
             tools: None,
             output: None,
             client: None,
@@ -139,6 +142,25 @@ impl AgentOptions {
             output: Some(OutputType::of::<T>()),
             ..self
         }
+    }
+
+    /// Has it answer with a `T`, and lets nothing but that value leave it. Whatever untrusted text it
+    /// has read then stops there, except in a conversation that others share.
+    pub fn quarantine<T: Inert + DeserializeOwned + JsonSchema>(mut self) -> Self {
+        self.trust = self.trust.quarantined::<T>();
+        self.output::<T>()
+    }
+
+    /// Says that its extra instructions, or its answers, may hold text that an outsider wrote.
+    pub fn untrusted(mut self) -> Self {
+        self.trust.is_untrusted = true;
+        self
+    }
+
+    /// Says that the input of a run that starts with it may hold text that an outsider wrote.
+    pub fn untrusted_input(mut self) -> Self {
+        self.trust.has_untrusted_input = true;
+        self
     }
 
     /// Has it call a [named client](crate::FoundryBuilder::named_client) in place of the default.

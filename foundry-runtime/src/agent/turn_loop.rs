@@ -86,11 +86,17 @@ async fn prepare(agent: &Definition, turn: &Turn, place: &Place<'_>) -> Result<R
         tools: agent.tools.clone(),
         history,
         replaced: None,
-        resumed: turn.round() > 0,
+        resumed: turn.with_task(|task| {
+            task.rounds > 0 || (task.iteration == 0 && task.last_reply.is_some())
+        }),
     };
     for middleware in agent.middleware.iter() {
         middleware.before_run(turn, &mut setup).await?;
     }
+    let session = turn.outermost_session().unwrap_or(turn.session());
+    setup
+        .notices
+        .extend(session.known().done_notice(&agent.name));
     let own = setup.tools.iter().map(|offered| &offered.spec);
     check_tool_names(&agent.name, own.chain(place.handoffs).map(|spec| &**spec))?;
     if let Some(stored) = setup
@@ -190,6 +196,8 @@ impl Iteration<'_> {
         let waiting = self.turn.has_waiting_messages();
         if waiting {
             self.turn.commit(Change::Drained {}).await?;
+            self.turn
+                .expose_to(self.turn.with_task(|task| task.exposed_by.clone()));
         }
         Ok(waiting)
     }
@@ -269,6 +277,7 @@ impl Iteration<'_> {
                 _ => true,
             });
         let mut message = Message::new(Role::Assistant, parts).with_author(&self.agent.name);
+        message.exposed_by = self.turn.source();
         let handoff = take_handoff(&mut message, self.place.handoffs);
         let finish_reason = response.finish_reason;
         self.turn

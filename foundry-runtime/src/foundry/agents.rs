@@ -88,6 +88,7 @@ impl Bindings {
         let listed = tools.iter().filter(|_| options.tools.is_some());
         let needs = listed.flat_map(|tool| &tool.spec().needs);
         Agent::new(Definition {
+            trust: options.trust,
             extra_instructions: options.extra_instructions.clone(),
             needs: needs.chain(&options.needs).copied().collect(),
             name: options.name.clone(),

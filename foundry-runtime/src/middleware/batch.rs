@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::message::ToolCall;
+use crate::message::{Source, ToolCall};
 use crate::session::ApprovalAnswer;
 use crate::session::record::Approval;
 use crate::spec::ToolSpec;
@@ -36,6 +36,7 @@ pub struct BatchCall {
     pub(crate) tool: Option<OfferedTool>,
     pub(crate) arguments: Result<Value, ToolError>,
     pub(crate) approval: Option<Approval>,
+    pub(crate) exposed_by: Option<Source>,
 }
 
 impl BatchCall {
@@ -49,9 +50,20 @@ impl BatchCall {
         self.tool.as_ref().map(|offered| &offered.spec)
     }
 
-    /// The arguments that the tool would get, unless the call cannot run.
+    /// The arguments that the tool would get, with any correction, unless the call cannot run.
     pub fn arguments(&self) -> Option<&Value> {
         self.arguments.as_ref().ok()
+    }
+
+    /// Whether the host has approved it with other arguments than the model's.
+    pub fn is_corrected(&self) -> bool {
+        self.answer()
+            .is_some_and(|answer| answer.arguments().is_some())
+    }
+
+    /// The source of the untrusted text that the agent had read when it made the call, if any.
+    pub fn exposed_by(&self) -> Option<&str> {
+        self.exposed_by.as_deref()
     }
 
     /// The host's answer, once it is bound to this call.
@@ -70,8 +82,10 @@ pub enum Decision {
     Ask,
     /// It is asked about later, once no other call of the batch asks.
     Hold,
-    /// It runs.
+    /// It runs, unless it is [exposed](BatchCall::exposed_by), not harmless, and not approved by the host.
     Approved,
     /// It does not run, and the model is told this reason.
     Denied(String),
+    /// It runs even if an outsider may have picked its arguments.
+    ApprovedThoughExposed,
 }

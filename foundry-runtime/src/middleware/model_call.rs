@@ -5,6 +5,7 @@ use super::Middleware;
 use crate::chat::{ChatClient, ChatRequest, ChatResponse, Delta, DeltaSink};
 use crate::error::Error;
 use crate::future::BoxFuture;
+use crate::message::first_source;
 use crate::output::OutputType;
 use crate::turn::{EventKind, Turn};
 
@@ -69,9 +70,14 @@ impl<'a> NextModelCall<'a> {
         let (
             turn,
             ModelCall {
-                client, request, ..
+                client,
+                mut request,
+                ..
             },
         ) = (self.turn, call);
+        turn.expose_to(first_source(&request.messages));
+        // A hosted search is no call that could be held for approval, and its query carries data out.
+        request.web_search &= turn.exposed_by().is_none();
         turn.admit_model_call().await?;
         turn.emit(|| EventKind::ModelCallStarted {
             model: client.info().model,

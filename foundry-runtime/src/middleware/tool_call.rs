@@ -33,11 +33,17 @@ impl<'a> NextToolCall<'a> {
                 first.around_tool_call(self.context, call, Self { rest, ..self })
             }
             None => Box::pin(async move {
-                let call = &call;
-                let attempt = |context| async move {
-                    call.tool
+                let (call, spec) = (&call, call.tool.spec());
+                if spec.is_untrusted() {
+                    self.context.expose(spec.name.as_str());
+                }
+                let attempt = |context: ToolContext| async move {
+                    let mut result = call
+                        .tool
                         .call_caught(call.arguments.clone(), &context)
-                        .await
+                        .await?;
+                    context.attach_from(&mut result);
+                    Ok(result)
                 };
                 with_retries(self.context, attempt).await
             }),

@@ -9,6 +9,7 @@ pub(crate) mod convert;
 pub(crate) mod json;
 mod probe;
 pub(crate) mod reference;
+pub(crate) mod validate;
 
 use std::sync::Arc;
 

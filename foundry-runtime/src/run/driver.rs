@@ -203,7 +203,7 @@ impl Driver<'_> {
                     return Err(ErrorKind::Cancelled.into());
                 }
                 next_answer = None;
-                scope.session.refresh().await?;
+                scope.session.look_for_answers().await?;
                 self.requeue_answered(0);
                 if self.queued.is_empty() {
                     return Ok(());

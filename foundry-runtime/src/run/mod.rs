@@ -1,5 +1,6 @@
 //! Running an agent or a workflow.
 
+mod answer_stream;
 mod driver;
 mod external;
 mod input;
@@ -10,6 +11,7 @@ mod start;
 mod stream;
 mod task;
 
+pub use answer_stream::{AnswerPiece, AnswerStream};
 pub use external::{ExternalRun, Progress};
 pub use input::Input;
 pub use request::Run;

@@ -80,7 +80,7 @@ impl ToolContext {
             let mut own = task
                 .approvals
                 .iter()
-                .filter(|known| known.call == self.call());
+                .filter(|known| known.call == self.call().index);
             own.any(|known| matches!(known.subject, Subject::Forwarded { .. }))
         });
         let family = Family {
@@ -89,7 +89,7 @@ impl ToolContext {
             has_paused,
             stored: turn.scope().stored_children().await?,
         };
-        let (children, attempt) = self.children();
+        let (children, attempt) = (&self.call().children, self.attempt());
         let count = |child: &str, usage| turn.count_nested(child, usage);
         children
             .find(&family, attempt, (runner.shape(), &input.0), count)
@@ -107,17 +107,24 @@ impl ToolContext {
     ) -> Result<RunResult, ToolError> {
         let turn = self.turn();
         let run = match session.result().await.map_err(ToolError::from_nested_run)? {
-            None => runner.run(input).session(session),
+            None => runner.run(input.exposed_by(self.source())).session(session),
             Some(so_far) => {
                 turn.count_nested(&name, so_far.usage());
-                let answers = self.forward_approvals(so_far.pending_approvals())?;
+                let (answers, open) = self.forward(so_far.unanswered());
+                if answers.is_empty() && !open.is_empty() {
+                    return Err(ToolError::suspended(open));
+                }
                 runner.resume(session).answers(answers)
             }
         };
         let ended = Box::pin(run_under(turn, name, run, inherited)).await;
         let result = ended.map_err(ToolError::from_nested_run)?;
         if *result.stop_reason() == StopReason::Paused {
-            return Err(ToolError::suspended(result.pending_approvals().to_vec()));
+            // An answer that came for it meanwhile is recorded here, and wakes this task again.
+            return Err(ToolError::suspended(self.forward_all(result.unanswered())));
+        }
+        if let Some(source) = result.exposed_by() {
+            self.expose(source);
         }
         Ok(result)
     }

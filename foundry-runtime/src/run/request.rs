@@ -6,6 +6,7 @@ use super::start::Start;
 use super::{RunStream, driver};
 use crate::error::Error;
 use crate::future::BoxFuture;
+use crate::message::mark_as_input;
 use crate::session::{ApprovalAnswer, RunResult, Session};
 use crate::turn::{Settings, Turn};
 use crate::workflow::Plan;
@@ -44,10 +45,27 @@ impl Run {
     }
 
     /// Answers for a resumed run. One that matches no pending request is dropped with a warning.
+    /// One that its request cannot take refuses the resume, and none is recorded.
     pub fn answers(mut self, answers: impl IntoIterator<Item = ApprovalAnswer>) -> Self {
         if let Start::Resume(given) = &mut self.start {
             given.extend(answers);
         }
+        self
+    }
+
+    /// Says that the input may hold text that an outsider wrote. Whoever sees it is exposed, for the
+    /// rest of the session.
+    pub fn untrusted_input(mut self) -> Self {
+        if let Start::New(input) = &mut self.start {
+            mark_as_input(&mut input.0);
+        }
+        self
+    }
+
+    /// Has each request for approval, and each question, expire this long after it is made. A call
+    /// is then denied, and a question fails.
+    pub fn requests_expire_in(mut self, time: Duration) -> Self {
+        self.settings.requests_expire_in = Some(time);
         self
     }
 
@@ -82,9 +100,12 @@ impl Run {
         self
     }
 
-    /// Gives the run the values and budgets of `turn`'s, and cancels it with that turn. It is for work that
+    /// Gives the run the values, budgets and exposure of `turn`'s, and cancels it with that turn. It is for work that
     /// goes on beside the turn; [`ToolContext::run`](crate::ToolContext::run) waits for its work.
-    pub fn beside(self, turn: &Turn) -> Self {
+    pub fn beside(mut self, turn: &Turn) -> Self {
+        if let Start::New(input) = self.start {
+            self.start = Start::New(input.exposed_by(turn.source()));
+        }
         self.with_settings(turn.inner_settings(None))
     }
 

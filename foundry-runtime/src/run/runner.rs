@@ -56,7 +56,7 @@ impl Runner {
             },
         );
         tool.spec.needs = self.0.needs();
-        tool
+        tool.harmless()
     }
 
     /// The id and the name of each type that a run must be [given](Run::value) a value of.

@@ -19,8 +19,17 @@ impl Start {
     ) -> Result<(), Error> {
         match self {
             Self::New(input) => {
-                let begun = session.begin_run(claim, &plan.shape, plan.restart_at_entry, input.0);
-                begun.await
+                let is_untrusted =
+                    |entry: usize| plan.nodes[entry].body.trust().has_untrusted_input;
+                session
+                    .begin_run(
+                        claim,
+                        &plan.shape,
+                        plan.restart_at_entry,
+                        input.0,
+                        is_untrusted,
+                    )
+                    .await
             }
             Self::Resume(answers) => session.resume_run(claim, &plan.shape, &answers).await,
         }

@@ -72,6 +72,14 @@ impl RunStream {
         }
     }
 
+    /// The error that the run has ended with.
+    pub(super) fn error(&self) -> Option<Error> {
+        match &self.state {
+            State::Ended { ended, .. } => ended.as_ref().as_ref().err().cloned(),
+            _ => None,
+        }
+    }
+
     fn spawn(&self) -> JoinHandle<Ended> {
         let run = Arc::clone(&self.run);
         tokio::spawn(poll_fn(move |context| match &mut *run.lock() {

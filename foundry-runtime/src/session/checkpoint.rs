@@ -1,13 +1,13 @@
 //! Going back to an earlier point of a session.
 
 use std::sync::Arc;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::SystemTime;
 
 use super::Session;
 use super::codec::Codec;
 use super::cursor::Cursor;
 use super::journal::Backing;
-use super::record::{Change, Record, now};
+use super::record::{Change, Record, now, system_time};
 use super::state::State;
 use crate::error::Error;
 use crate::random;
@@ -43,7 +43,7 @@ pub enum CheckpointKind {
     ModelReplied,
     /// A tool call got its result.
     ToolFinished,
-    /// Approval was asked for.
+    /// Approval was asked for, or a question was asked.
     ApprovalRequested,
     /// The host answered.
     ApprovalAnswered,
@@ -111,9 +111,7 @@ impl Session {
                 }
                 _ => {}
             }
-            let at = UNIX_EPOCH
-                .checked_add(Duration::from_micros(at))
-                .unwrap_or(UNIX_EPOCH);
+            let at = system_time(at);
             checkpoints.push(Checkpoint {
                 position: stored.position,
                 at,

@@ -4,7 +4,6 @@
 //! in another order, so each is found by what it ran: its runner and its input.
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::atomic::{AtomicU32, Ordering};
 
 use tokio::sync::OnceCell;
 
@@ -25,14 +24,17 @@ type RunnerName = (TopologyKind, String);
 type Identity = (RunnerName, String);
 
 fn identity(shape: &Shape, input: &[Message]) -> Identity {
-    let input = serde_json::to_string(input).unwrap_or_default();
+    let content: Vec<_> = input
+        .iter()
+        .map(|m| (m.role, &m.author, &m.parts))
+        .collect();
+    let input = serde_json::to_string(&content).unwrap_or_default();
     ((shape.kind, shape.name.clone()), input)
 }
 
 /// The nested runs of one tool call or step, over all its attempts.
 #[derive(Debug, Default)]
 pub(crate) struct Children {
-    attempts: AtomicU32,
     slots: OnceCell<Mutex<Slots>>,
 }
 
@@ -144,11 +146,6 @@ impl Slot {
 }
 
 impl Children {
-    /// Numbers another attempt at the call, in which every child can be asked for once more.
-    pub(crate) fn next_attempt(&self) -> u32 {
-        self.attempts.fetch_add(1, Ordering::Relaxed) + 1
-    }
-
     /// The child that ran `shape` on `input` and that `attempt` has not had yet, or else a new one.
     /// `count` is told what each child from before has used.
     pub(crate) async fn find(

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::answering::bind;
 use super::record::{Record, TaskRecord};
 use super::state::{RunState, RunStatus, State};
 use super::view::from_host;
@@ -9,7 +10,7 @@ use super::{ApprovalAnswer, RunResult, Session, StopReason};
 use crate::chat::Usage;
 use crate::error::{Error, ErrorKind};
 use crate::machine::{Machine, Shape, TopologyKind, Verdict};
-use crate::message::Message;
+use crate::message::{Message, mark_as_input};
 use crate::random;
 use crate::store::StoreError;
 
@@ -20,9 +21,13 @@ impl Session {
         claim: &str,
         wiring: &Arc<Shape>,
         restart_at_entry: bool,
-        input: Vec<Message>,
+        mut input: Vec<Message>,
+        has_untrusted_input: impl Fn(usize) -> bool,
     ) -> Result<(), Error> {
         self.refresh().await?;
+        if has_untrusted_input(0) {
+            mark_as_input(&mut input);
+        }
         let record = Record::Started {
             nonce: random::id(),
             claim: claim.to_owned(),
@@ -31,12 +36,21 @@ impl Session {
             input: from_host(input)?,
         };
         let prepare = |state: &State, record: &mut Record| {
-            if let Record::Started { shape, entry, .. } = record {
+            if let Record::Started {
+                shape,
+                entry,
+                input,
+                ..
+            } = record
+            {
                 let is_known = state.run.as_ref().is_some_and(|run| run.shape == *wiring);
                 *shape = (!is_known).then(|| Arc::clone(wiring));
                 if wiring.kind == TopologyKind::Handoff && !restart_at_entry {
                     let speaker = state.latest_speaker();
                     *entry = speaker.and_then(|name| wiring.position(name)).unwrap_or(0);
+                    if has_untrusted_input(*entry) {
+                        mark_as_input(input);
+                    }
                 }
             }
             Ok(true)
@@ -62,6 +76,7 @@ impl Session {
         let prepare = |state: &State, record: &mut Record| {
             let run = state.run.as_ref().filter(|run| !run.is_finished());
             let run = run.ok_or(StoreError::Conflict)?;
+            bind(state, answers)?;
             let retry = match run.status {
                 RunStatus::Interrupted(_) => run.machine().fatal_failures(),
                 _ => Vec::new(),
@@ -86,7 +101,7 @@ impl Session {
                 "dropped approval answers that match no pending request"
             );
         }
-        Ok(())
+        self.deny_expired().await
     }
 
     /// Adds a task's record, unless the task has more than the `writes` that its writer knows of.

@@ -1,15 +1,18 @@
 //! Conversations that last: history, state, approvals and checkpoints, as records in one log.
 
-mod approval;
+mod answer;
+mod answering;
 mod checkpoint;
 pub(crate) mod children;
 mod codec;
 mod cursor;
+pub(crate) mod done;
 mod follower;
 mod journal;
 mod lifecycle;
 mod lock;
 pub(crate) mod record;
+mod request;
 mod reservation;
 mod result;
 mod seal;
@@ -27,9 +30,10 @@ use std::fmt;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, MutexGuard};
 
-pub use approval::{ApprovalAnswer, ApprovalRequest, Remember};
+pub use answer::{ApprovalAnswer, Remember};
 pub use checkpoint::{Checkpoint, CheckpointKind};
 pub use follower::{Follower, Update};
+pub use request::{ApprovalRequest, Question};
 pub use reservation::Reservation;
 pub use result::{RunResult, StopReason};
 use serde::Serialize;

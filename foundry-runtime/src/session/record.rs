@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -17,7 +17,7 @@ use super::state::State;
 use crate::chat::{FinishReason, Usage};
 use crate::error::ErrorKind;
 use crate::machine::Shape;
-use crate::message::{Message, ToolResult};
+use crate::message::{Message, Source, ToolResult};
 use crate::session::{ApprovalAnswer, ApprovalRequest};
 
 /// Microseconds since the Unix epoch.
@@ -28,6 +28,12 @@ pub(crate) fn now() -> Timestamp {
         .duration_since(UNIX_EPOCH)
         .unwrap_or_default();
     elapsed.as_micros().try_into().unwrap_or(u64::MAX)
+}
+
+pub(crate) fn system_time(at: Timestamp) -> SystemTime {
+    UNIX_EPOCH
+        .checked_add(Duration::from_micros(at))
+        .unwrap_or(UNIX_EPOCH)
 }
 
 /// The state that one agent's middleware and tools keep, by key.
@@ -102,6 +108,9 @@ pub(crate) enum Change {
         result: ToolResult,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         cause: Option<String>,
+        /// Middleware approved the call, in the host's place.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        by_rule: bool,
     },
     /// Holds every request that the task now waits for.
     Paused {
@@ -125,6 +134,9 @@ pub(crate) enum Change {
         /// The output is a string, even if it reads as JSON.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         is_string: bool,
+        /// The output is free of whatever the task was exposed to.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        quarantined: bool,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         edges: Vec<usize>,
         /// The `repeat` edge that only its bound kept from being taken.
@@ -154,13 +166,15 @@ pub(crate) struct List {
 pub(crate) struct ListItem {
     pub(crate) value: Arc<Value>,
     pub(crate) is_message: bool,
+    pub(crate) exposed_by: Option<Source>,
 }
 
 impl List {
-    pub(crate) fn item(&self, index: usize) -> Option<ListItem> {
+    pub(crate) fn item(&self, index: usize, exposed_by: Option<Source>) -> Option<ListItem> {
         Some(ListItem {
             value: Arc::clone(self.items.get(index)?),
             is_message: self.of_messages,
+            exposed_by,
         })
     }
 }
@@ -187,6 +201,9 @@ pub(crate) struct Effects {
     pub(crate) injected: Vec<Message>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) history: Option<HistoryEdit>,
+    /// Untrusted text from this source has reached the task.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) exposed_by: Option<Source>,
 }
 
 fn is_unused(usage: &Usage) -> bool {
@@ -200,6 +217,7 @@ impl Effects {
             && self.values.is_empty()
             && self.injected.is_empty()
             && self.history.is_none()
+            && self.exposed_by.is_none()
     }
 }
 
@@ -231,6 +249,28 @@ pub(crate) struct Approval {
 }
 
 impl Approval {
+    pub(crate) fn new(request: ApprovalRequest, call: Option<usize>, subject: Subject) -> Self {
+        Self {
+            request,
+            call,
+            subject,
+            by_call_id: false,
+            answer: None,
+        }
+    }
+
+    pub(crate) fn is_approved(&self) -> bool {
+        self.answer
+            .as_ref()
+            .is_some_and(ApprovalAnswer::is_approved)
+    }
+
+    /// The arguments that the tool gets, if it runs.
+    pub(super) fn arguments(&self) -> &Value {
+        let corrected = self.answer.as_ref().and_then(ApprovalAnswer::arguments);
+        corrected.unwrap_or(self.request.arguments())
+    }
+
     pub(crate) fn forwards(&self, call: Option<usize>, request: &ApprovalRequest) -> bool {
         self.call == call
             && matches!(&self.subject, Subject::Forwarded { id } if id == request.id())
@@ -244,4 +284,11 @@ pub(crate) enum Subject {
     Call { schema: Option<Value> },
     /// The request with this id, which the call or step passed up.
     Forwarded { id: String },
+    /// The call's or step's own question. It is known by `key` or else by its text, and by how many
+    /// of the same were asked before it.
+    Question {
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        key: Option<String>,
+        nth: usize,
+    },
 }

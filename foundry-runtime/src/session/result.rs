@@ -7,11 +7,13 @@ use serde::{Deserialize, Serialize};
 
 use super::state::{RunState, RunStatus};
 use super::task_output::{self, DeclaredNode, TaskOutput};
-use super::{ApprovalRequest, Branch, Loop, Session, Stage, StageStatus, stages};
+use super::{
+    ApprovalRequest, Branch, Loop, Question, Session, Stage, StageStatus, request, stages,
+};
 use crate::chat::Usage;
 use crate::error::{Error, ErrorKind};
 use crate::machine::{Machine, NodeKind, Shape};
-use crate::message::{Citation, Message};
+use crate::message::{Citation, Message, Source};
 
 /// Why a run stopped.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -31,7 +33,8 @@ pub enum StopReason {
     LastTurn,
     /// Middleware that runs the agent in a loop reached its limit.
     IterationLimit,
-    /// It waits for [`RunResult::pending_approvals`].
+    /// It waits for [`RunResult::pending_approvals`] or [`RunResult::pending_questions`]. If it has
+    /// neither, they have expired, and a resume goes on without them.
     Paused,
     /// It failed or was cancelled. Only a partial or stored result has this.
     Interrupted(ErrorKind),
@@ -50,6 +53,10 @@ pub struct RunResult {
     stages: Vec<Stage>,
     loops: Vec<Loop>,
     pending: Vec<ApprovalRequest>,
+    questions: Vec<Question>,
+    /// Both kinds, with those that have expired.
+    unanswered: Vec<ApprovalRequest>,
+    exposed_by: Option<Source>,
     session: Session,
     shape: Arc<Shape>,
 }
@@ -105,10 +112,7 @@ impl RunResult {
     }
 
     pub(crate) fn answer(&self) -> TaskOutput {
-        TaskOutput {
-            text: self.text.as_str().into(),
-            is_string: self.is_string,
-        }
+        TaskOutput::new(self.text.as_str().into(), self.is_string)
     }
 
     /// The graph's loops, inner ones first.
@@ -203,7 +207,21 @@ impl RunResult {
         self.messages().flat_map(Message::citations)
     }
 
-    /// The requests that a paused run waits for.
+    /// The source of the untrusted text that the answer may hold or have been steered by.
+    pub fn exposed_by(&self) -> Option<&str> {
+        self.exposed_by.as_deref()
+    }
+
+    /// The questions that a paused run waits for.
+    pub fn pending_questions(&self) -> &[Question] {
+        &self.questions
+    }
+
+    pub(crate) fn unanswered(&self) -> &[ApprovalRequest] {
+        &self.unanswered
+    }
+
+    /// The tool calls that a paused run waits to have approved.
     pub fn pending_approvals(&self) -> &[ApprovalRequest] {
         &self.pending
     }
@@ -223,12 +241,11 @@ impl RunResult {
     pub(crate) fn new(session: &Session, run: &RunState, machine: &Machine) -> Self {
         let running = machine.running();
         let waiting = running.iter().filter_map(|task| run.tasks.get(&task.id));
-        let unanswered = waiting
-            .flat_map(|task| &task.approvals)
-            .filter(|a| a.answer.is_none());
-        let pending: Vec<_> = unanswered
-            .map(|approval| approval.request.clone())
+        let unanswered: Vec<_> = waiting
+            .flat_map(|task| task.unanswered())
+            .cloned()
             .collect();
+        let (pending, questions) = request::for_host(&unanswered);
         let stages = stages::list(run, machine);
         let (stop_reason, text) = match &run.status {
             RunStatus::Finished(reason) => {
@@ -244,7 +261,7 @@ impl RunResult {
             RunStatus::Interrupted(error) => {
                 (StopReason::Interrupted(error.clone()), latest(&stages))
             }
-            RunStatus::Open if pending.is_empty() => (StopReason::Unfinished, latest(&stages)),
+            RunStatus::Open if unanswered.is_empty() => (StopReason::Unfinished, latest(&stages)),
             RunStatus::Open => (StopReason::Paused, latest(&stages)),
         };
         let only_answer = match run.answer[..] {
@@ -260,6 +277,18 @@ impl RunResult {
             duration: Duration::from_micros(run.updated_at.saturating_sub(run.started_at)),
             stages,
             pending,
+            questions,
+            unanswered,
+            exposed_by: match run.status {
+                RunStatus::Finished(_) => {
+                    let mut answer = run
+                        .answer
+                        .iter()
+                        .filter_map(|id| run.tasks.get(id)?.handed_on());
+                    answer.find_map(|output| output.exposed_by)
+                }
+                _ => run.tasks.values().find_map(|task| task.exposed_by.clone()),
+            },
             session: session.clone(),
             shape: Arc::clone(&run.shape),
         }

@@ -6,6 +6,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::ApprovalRequest;
+use super::Question;
 use super::task_output::{self, TaskOutput};
 use crate::chat::{FinishReason, Usage};
 use crate::error::{Error, ErrorKind};
@@ -51,6 +52,9 @@ pub struct Stage {
     /// The run's pending requests that it waits for.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub pending_approvals: Vec<ApprovalRequest>,
+    /// The run's pending questions that it waits for.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub pending_questions: Vec<Question>,
     #[serde(skip)]
     pub(super) is_string: bool,
 }
@@ -65,10 +69,7 @@ impl Stage {
     }
 
     pub(super) fn handed_on(&self) -> TaskOutput {
-        TaskOutput {
-            text: self.text.as_str().into(),
-            is_string: self.is_string,
-        }
+        TaskOutput::new(self.text.as_str().into(), self.is_string)
     }
 }
 
@@ -85,7 +86,7 @@ pub enum StageStatus {
     Skipped,
     /// It was stopped, or never started, because nothing needed it any more.
     Cancelled,
-    /// It waits for approval.
+    /// It waits for approval, or for the answer to a question.
     Paused,
     /// It runs, or goes on, when the run does.
     Pending,

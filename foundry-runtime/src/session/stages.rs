@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::state::RunState;
-use super::{Loop, Stage, StageEdge, StageStatus};
+use super::{Loop, Stage, StageEdge, StageStatus, request};
 use crate::machine::{Delivery, EdgeStatus, Machine, NodeStatus, Task, TaskEnd, TaskView};
 
 pub(super) fn loops(run: &RunState, machine: &Machine) -> Vec<Loop> {
@@ -70,11 +70,8 @@ fn stage(
 ) -> Stage {
     let (node, state) = (&run.shape.nodes[task.node], run.tasks.get(&task.id));
     let waiting = state.filter(|_| status == NodeStatus::Running);
-    let unanswered = waiting
-        .into_iter()
-        .flat_map(|task| &task.approvals)
-        .filter(|a| a.answer.is_none());
-    let pending_approvals: Vec<_> = unanswered.map(|a| a.request.clone()).collect();
+    let unanswered = || waiting.into_iter().flat_map(|task| task.unanswered());
+    let (pending_approvals, pending_questions) = request::for_host(unanswered());
     let edge = |(index, status): (usize, EdgeStatus)| {
         let target = run.shape.nodes[node.edges.get(index)?.target].name.clone();
         Some(StageEdge { target, status })
@@ -88,7 +85,7 @@ fn stage(
             NodeStatus::Failed => StageStatus::Failed,
             NodeStatus::Skipped => StageStatus::Skipped,
             NodeStatus::Cancelled => StageStatus::Cancelled,
-            NodeStatus::Running if !pending_approvals.is_empty() => StageStatus::Paused,
+            NodeStatus::Running if unanswered().next().is_some() => StageStatus::Paused,
             NodeStatus::Running | NodeStatus::Waiting => StageStatus::Pending,
         },
         started: state
@@ -107,6 +104,7 @@ fn stage(
         pass: None,
         item: None,
         pending_approvals,
+        pending_questions,
         is_string: state.is_some_and(|s| s.is_string),
     }
 }

@@ -8,13 +8,14 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::StopReason;
+use super::done::{self, Done};
 use super::record::{Approval, Change, Record, TaskRecord, Timestamp, Values};
-use super::task_state::TaskState;
+use super::task_state::{TaskState, date_requests};
 use super::view::Carried;
 use crate::chat::Usage;
 use crate::error::ErrorKind;
 use crate::machine::{Machine, Outcome, Shape};
-use crate::message::Message;
+use crate::message::{Message, Source, first_source};
 
 /// A record that does not follow from those before it.
 #[derive(Debug)]
@@ -29,6 +30,15 @@ pub(crate) struct State {
     pub(crate) values: BTreeMap<String, Values>,
     pub(crate) inbox: Vec<Message>,
     last_speaker: Option<String>,
+    /// The first source of untrusted text that the conversation has had.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) exposed_by: Option<Source>,
+    /// The members that have read untrusted text, and may have kept some of it in their state.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) exposed: BTreeMap<String, Source>,
+    /// For each agent, its approved calls in earlier runs that the transcript does not hold.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) done: BTreeMap<String, Vec<Done>>,
     /// The latest run.
     pub(crate) run: Option<RunState>,
 }
@@ -51,6 +61,9 @@ pub(crate) struct RunState {
     pub(crate) status: RunStatus,
     pub(crate) started_at: Timestamp,
     pub(crate) updated_at: Timestamp,
+    /// The approved calls that nested runs have reported.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) done: Vec<Done>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -83,6 +96,7 @@ impl State {
                 let shape = shape.ok_or(OutOfPlace("the run has no valid topology"))?;
                 self.abandon();
                 let start = self.transcript.len();
+                self.note_source(first_source(&input));
                 self.transcript.extend(input);
                 self.run = Some(RunState {
                     nonce,
@@ -97,6 +111,7 @@ impl State {
                     status: RunStatus::Open,
                     started_at: at,
                     updated_at: at,
+                    done: Vec::new(),
                 });
             }
             Record::Resumed { claim, retry } => {
@@ -133,9 +148,18 @@ impl State {
             }
             Record::Injected { message } => self.inbox.push(message),
             Record::StateSet { agent, key, value } => {
-                self.values.entry(agent).or_default().insert(key, value);
+                if key == done::REPORT_KEY
+                    && let (Some(run), Ok(call)) = (&mut self.run, Done::deserialize(&*value))
+                {
+                    run.done.push(call);
+                } else {
+                    self.values.entry(agent).or_default().insert(key, value);
+                }
             }
-            Record::Snapshot(state) => {
+            Record::Snapshot(mut state) => {
+                for task in state.run.iter_mut().flat_map(|run| run.tasks.values_mut()) {
+                    date_requests(&mut task.approvals, task.updated_at);
+                }
                 if !state.is_consistent() {
                     return Err(OutOfPlace("the snapshot refers to what it does not hold"));
                 }
@@ -143,6 +167,10 @@ impl State {
             }
         }
         Ok(())
+    }
+
+    fn note_source(&mut self, source: Option<Source>) {
+        self.exposed_by = self.exposed_by.take().or(source);
     }
 
     fn touch_run(&mut self, at: Timestamp) -> Result<&mut RunState, OutOfPlace> {
@@ -182,6 +210,7 @@ impl State {
         task.usage += effects.usage;
         task.nested.extend(effects.nested);
         task.inbox.extend(effects.injected);
+        task.exposed_by = task.exposed_by.take().or(effects.exposed_by);
         if matches!(change, Change::Restarted { .. }) {
             task.restore_values(self.values.entry(name.clone()).or_default());
         }
@@ -191,7 +220,16 @@ impl State {
         if matches!(change, Change::Drained {}) {
             task.inbox.append(&mut self.inbox);
         }
-        if let Some(end) = task.apply(name, position, at, change)? {
+        let end = task.apply(name, position, at, change)?;
+        if let Some(source) = &task.exposed_by {
+            self.exposed
+                .entry(name.clone())
+                .or_insert_with(|| source.clone());
+            if shape.kind.is_conversation() {
+                self.exposed_by.get_or_insert_with(|| source.clone());
+            }
+        }
+        if let Some(end) = end {
             if shape.kind.is_conversation() && task.output.is_some() {
                 self.transcript.extend(task.messages.iter().cloned());
                 self.last_speaker = Some(name.clone());
@@ -206,8 +244,10 @@ impl State {
         if !run.shape.kind.is_conversation() {
             for task in answer.iter().filter_map(|id| run.tasks.get(id)) {
                 let author = &run.shape.nodes[task.node].name;
-                self.transcript
-                    .push(Message::assistant(task.text()).with_author(author));
+                let mut message = Message::assistant(task.text()).with_author(author);
+                message.exposed_by = task.handed_on().and_then(|output| output.exposed_by);
+                self.exposed_by = self.exposed_by.take().or(message.exposed_by.clone());
+                self.transcript.push(message);
             }
         }
         run.tasks
@@ -218,7 +258,10 @@ impl State {
 
     /// Folds an unfinished run into the transcript, with every open call settled.
     fn abandon(&mut self) {
-        let Some(run) = self.run.take() else { return };
+        let Some(mut run) = self.run.take() else {
+            return;
+        };
+        self.keep_done(run.take_done());
         if run.failed_unanswered() {
             self.transcript.truncate(run.input.start);
             self.carried

@@ -6,6 +6,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::error::Error;
+use crate::message::Source;
 use crate::output;
 
 /// An agent, step or workflow whose output can be named by its type. The generated code
@@ -29,6 +30,7 @@ pub(crate) struct TaskOutput {
     pub(crate) text: Arc<str>,
     /// It is known to be a string, even if it reads as JSON. So `"null"` is not taken for `None`.
     pub(crate) is_string: bool,
+    pub(crate) exposed_by: Option<Source>,
 }
 
 impl TaskOutput {
@@ -38,7 +40,15 @@ impl TaskOutput {
             Value::String(text) => text.into(),
             other => other.to_string().into(),
         };
-        Self { text, is_string }
+        Self::new(text, is_string)
+    }
+
+    pub(crate) fn new(text: Arc<str>, is_string: bool) -> Self {
+        Self {
+            text,
+            is_string,
+            exposed_by: None,
+        }
     }
 
     /// The same, from a node that has no type unless `is_typed`, and whose text then stands as it is.

@@ -6,14 +6,16 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::ApprovalRequest;
 use super::TaskOutput;
+use super::done::Done;
 use super::record::{Approval, Change, Handoff, List, Subject, Timestamp, Values};
 use super::state::OutOfPlace;
 use super::{StopReason, ToolFailure};
 use crate::chat::{FinishReason, Usage};
 use crate::error::ErrorKind;
 use crate::machine::TaskEnd;
-use crate::message::{Message, Part, Role, ToolCall, ToolResult};
+use crate::message::{Message, Part, Role, Source, ToolCall, ToolResult, first_source};
 
 /// Past the end of any log.
 const UNREACHED_POSITION: u64 = 1 << 48;
@@ -58,6 +60,13 @@ pub(crate) struct TaskState {
     pub(crate) spent: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) list: Option<Box<List>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) exposed_by: Option<Source>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(super) quarantined: bool,
+    /// Its approved calls that have a result.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) done: Vec<Done>,
     pub(crate) reason: Option<StopReason>,
     pub(crate) error: Option<ErrorKind>,
 }
@@ -79,6 +88,9 @@ pub(crate) struct Batch {
     pub(crate) position: u64,
     pub(crate) calls: Vec<(ToolCall, Option<ToolResult>)>,
     failed: usize,
+    /// That of the request which the reply answered.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) exposed_by: Option<Source>,
 }
 
 impl TaskState {
@@ -113,7 +125,9 @@ impl TaskState {
                 call,
                 result,
                 cause,
+                by_rule,
             } => {
+                self.note_if_approved(name, call, &result, by_rule);
                 self.finish_call(name, call, result, cause)?;
             }
             Change::Paused {
@@ -125,10 +139,16 @@ impl TaskState {
                     .collect();
                 // An answer may have arrived since the task looked.
                 self.withdraw_requests();
-                waiting.retain(|new| self.approvals.iter().all(|old| old.request != new.request));
+                waiting.retain(|new| {
+                    self.approvals
+                        .iter()
+                        .all(|old| old.request.id() != new.request.id())
+                });
+                date_requests(&mut waiting, at);
                 self.approvals.append(&mut waiting);
             }
             Change::Drained {} => {
+                self.exposed_by = self.exposed_by.take().or_else(|| first_source(&self.inbox));
                 self.messages.append(&mut self.inbox);
                 // A transfer that is due still happens.
                 self.phase = if self.handoff.is_some() {
@@ -149,10 +169,12 @@ impl TaskState {
             Change::Completed {
                 output,
                 is_string,
+                quarantined,
                 edges,
                 spent,
                 reason,
             } => {
+                self.quarantined = quarantined;
                 (self.is_string, self.spent) = (is_string, spent);
                 self.output = Some(output.unwrap_or_else(|| self.text().into()));
                 let terminated = matches!(reason, Some(StopReason::Terminated { .. }));
@@ -187,6 +209,7 @@ impl TaskState {
                 position,
                 calls,
                 failed: 0,
+                exposed_by: message.exposed_by.clone(),
             })
         } else if finish_reason == FinishReason::Paused {
             Phase::CallModel
@@ -197,6 +220,36 @@ impl TaskState {
         self.finish_reason = Some(finish_reason);
         self.last_reply = (!message.parts.is_empty()).then_some(self.messages.len());
         self.messages.extend(self.last_reply.map(|_| message));
+    }
+
+    /// The latest request for approval of the open batch's call itself.
+    pub(crate) fn approval_of(&self, call: usize) -> Option<&Approval> {
+        let mut own = self
+            .approvals
+            .iter()
+            .filter(|approval| approval.call == Some(call));
+        own.rfind(|approval| matches!(approval.subject, Subject::Call { .. }))
+    }
+
+    pub(crate) fn unanswered(&self) -> impl Iterator<Item = &ApprovalRequest> {
+        let unanswered = self
+            .approvals
+            .iter()
+            .filter(|approval| approval.answer.is_none());
+        unanswered.map(|approval| &approval.request)
+    }
+
+    fn note_if_approved(&mut self, name: &str, index: usize, result: &ToolResult, by_rule: bool) {
+        let approval = self
+            .approval_of(index)
+            .filter(|approval| approval.is_approved());
+        if let Phase::RunTools(batch) = &self.phase
+            && let Some((call, _)) = batch.calls.get(index)
+            && (by_rule || approval.is_some())
+        {
+            let done = Done::new(name, call, approval, result, self.exposed_by.clone());
+            self.done.push(done);
+        }
     }
 
     fn finish_call(
@@ -262,11 +315,17 @@ impl TaskState {
             is_own && approval.call == Some(call) && !answer.is_approved()
         });
         let is_unanswered = |id: &String| answers().all(|(_, answer)| answer.id() != id);
+        let is_open_question = |approval: &Approval| {
+            let is_question = approval.request.question_text().is_some();
+            is_question && approval.call == Some(call) && approval.answer.is_none()
+        };
         if let Some((_, answer)) = denial {
             let reason = answer.reason().unwrap_or_default();
             format!("The call was not approved. {reason}")
                 .trim_end()
                 .into()
+        } else if self.approvals.iter().any(is_open_question) {
+            "The call did not finish: the user sent a new message instead of answering its question.".into()
         } else if self.awaited.iter().any(is_unanswered) {
             "The call was not approved: the user sent a new message instead.".into()
         } else {
@@ -333,6 +392,7 @@ impl TaskState {
         Some(TaskOutput {
             text: self.output.clone()?,
             is_string: self.is_string,
+            exposed_by: self.exposed_by.clone().filter(|_| !self.quarantined),
         })
     }
 
@@ -345,5 +405,12 @@ impl TaskState {
             (Some(output), _) => output.to_string(),
             (None, reply) => reply.map(Message::text).unwrap_or_default(),
         }
+    }
+}
+
+/// Gives requests that were stored without their time the nearest that is known.
+pub(super) fn date_requests(approvals: &mut [Approval], at: Timestamp) {
+    for approval in approvals.iter_mut().filter(|a| a.request.made_at == 0) {
+        approval.request.made_at = at;
     }
 }

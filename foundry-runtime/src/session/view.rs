@@ -10,7 +10,7 @@ use crate::message::{Message, Part, Role};
 /// What an agent carries in place of the start of the transcript.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Carried {
-    messages: Vec<Message>,
+    pub(super) messages: Vec<Message>,
     pub(super) through: usize,
 }
 
@@ -99,10 +99,9 @@ impl State {
                 }
                 (Some(author), Role::Tool) if share_tool_results => {
                     view.extend(message.tool_results().map(|result| {
-                        labelled(
-                            author,
-                            &format!("{} returned {}", result.name, result.content),
-                        )
+                        let text = format!("{} returned {}", result.name, result.content);
+                        let files = result.files.iter().cloned();
+                        files.fold(labelled(author, &text), Message::with_file)
                     }));
                 }
                 // Another agent's tool results, and what was said to it alone.

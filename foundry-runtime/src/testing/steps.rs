@@ -4,7 +4,7 @@ use std::sync::Arc;
 use crate::machine::{Join, NodeKind, NodeShape, Routing, Shape, TopologyKind};
 use crate::session::TaskOutput;
 use crate::tool::ToolContext;
-use crate::workflow::Inputs;
+use crate::workflow::{Inputs, RunInput};
 
 /// What a step would be given: the run's `input`, and `outputs` by their sources' published names.
 ///
@@ -34,12 +34,9 @@ pub fn step_inputs<'a>(
         max_concurrency: 1,
         share_tool_results: false,
     };
-    let output = |text: &str| TaskOutput {
-        text: text.into(),
-        is_string: false,
-    };
+    let output = |text: &str| TaskOutput::new(text.into(), false);
     Inputs {
-        input: input.into(),
+        input: Arc::new(RunInput::new(vec![input.into()])),
         shape: Arc::new(shape),
         outputs: outputs.into_values().map(output).enumerate().collect(),
         reads: Vec::new(),

@@ -1,11 +1,17 @@
-use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, OnceLock};
 
+use tokio_util::sync::CancellationToken;
+
+use super::ToolError;
+use super::ask::Questions;
+use crate::message::{File, Source};
 use crate::random;
 use crate::session::children::Children;
-use crate::session::{ApprovalAnswer, ApprovalRequest};
-use crate::tool::ToolError;
+use crate::session::record::{Approval, Subject};
+use crate::session::{ApprovalAnswer, ApprovalRequest, Question};
+use crate::sync::Mutex;
 use crate::turn::{Inherited, Nesting, Settings, Turn};
-use tokio_util::sync::CancellationToken;
 
 /// What a tool or step knows about the call that it serves.
 ///
@@ -13,17 +19,31 @@ use tokio_util::sync::CancellationToken;
 #[derive(Clone, Debug)]
 pub struct ToolContext {
     turn: Turn,
-    /// The call's place in its batch. A step has none.
-    call: Option<usize>,
-    key: String,
-    children: Arc<Children>,
+    call: Arc<Call>,
+    /// Counted from 1 in the tool or step. Middleware, and a host that calls a tool, have 0.
     attempt: u32,
+}
+
+/// What all the attempts at one call or step share.
+#[derive(Debug, Default)]
+pub(crate) struct Call {
+    /// The call's place in its batch. A step has none.
+    pub(crate) index: Option<usize>,
+    /// The tool's published name. A step has none.
+    pub(super) tool: String,
+    key: String,
+    pub(super) attempts: AtomicU32,
+    pub(crate) children: Children,
+    pub(super) questions: Questions,
+    /// Each with the attempt that attached it.
+    pub(super) files: Mutex<Vec<(u32, File)>>,
+    exposed_by: OnceLock<Source>,
 }
 
 impl ToolContext {
     /// A context outside any run, with a session and an idempotency key of its own.
     pub fn new() -> Self {
-        Self::in_turn(Turn::detached(Settings::default()), None, random::id())
+        Self::of_step(Turn::detached(Settings::default()), random::id())
     }
 
     /// Adds a value for [`get`](Self::get). The result is outside any run.
@@ -41,7 +61,8 @@ impl ToolContext {
     /// Replaces the [`idempotency_key`](Self::idempotency_key).
     #[must_use]
     pub fn with_idempotency_key(self, key: impl Into<String>) -> Self {
-        Self::in_turn(self.turn, self.call, key.into())
+        let Call { index, tool, .. } = &*self.call;
+        Self::of_call(self.turn.clone(), *index, tool, key.into(), self.source())
     }
 
     fn with_settings(self, change: impl FnOnce(&mut Settings)) -> Self {
@@ -52,34 +73,71 @@ impl ToolContext {
             inherited: Inherited::default(),
         }));
         change(&mut settings);
-        Self::in_turn(Turn::detached(settings), None, self.key)
+        Self::of_call(
+            Turn::detached(settings),
+            None,
+            "",
+            self.call.key.clone(),
+            self.source(),
+        )
     }
 
-    pub(crate) fn in_turn(turn: Turn, call: Option<usize>, key: String) -> Self {
+    pub(crate) fn of_step(turn: Turn, key: String) -> Self {
+        let source = turn.source();
+        Self::of_call(turn, None, "", key, source)
+    }
+
+    pub(crate) fn of_call(
+        turn: Turn,
+        index: Option<usize>,
+        tool: &str,
+        key: String,
+        exposed_by: Option<Source>,
+    ) -> Self {
+        let call = Call {
+            index,
+            tool: tool.to_owned(),
+            key,
+            exposed_by: exposed_by.map_or_else(OnceLock::new, OnceLock::from),
+            ..Call::default()
+        };
         Self {
             turn,
-            call,
-            key,
-            children: Arc::default(),
+            call: Arc::new(call),
             attempt: 0,
         }
     }
 
-    pub(crate) fn call(&self) -> Option<usize> {
-        self.call
+    pub(crate) fn call(&self) -> &Call {
+        &self.call
     }
 
-    /// The call's nested runs, and the attempt that asks for them.
-    pub(crate) fn children(&self) -> (&Children, u32) {
-        (&self.children, self.attempt)
+    pub(crate) fn attempt(&self) -> u32 {
+        self.attempt
     }
 
     /// The same call, for another attempt.
-    pub(crate) fn again(&self) -> Self {
+    pub(super) fn again(&self) -> Self {
         Self {
-            attempt: self.children.next_attempt(),
+            attempt: self.call.attempts.fetch_add(1, Ordering::Relaxed) + 1,
             ..self.clone()
         }
+    }
+
+    /// The source of the untrusted text that may have steered this call, or that it has taken in.
+    pub fn exposed_by(&self) -> Option<&str> {
+        self.call.exposed_by.get().map(|source| &**source)
+    }
+
+    /// Says that this call has taken in untrusted text from `source`. Its turn is exposed, and so
+    /// are the runs that it starts from now on.
+    pub fn expose(&self, source: impl Into<Arc<str>>) {
+        let source = self.call.exposed_by.get_or_init(|| source.into());
+        self.turn.expose(Arc::clone(source));
+    }
+
+    pub(crate) fn source(&self) -> Option<Source> {
+        self.call.exposed_by.get().cloned()
     }
 
     /// The value of this type that the host gave the run, such as the caller's identity.
@@ -90,7 +148,7 @@ impl ToolContext {
     /// Unique to this call, and the same when it runs again after a retry, a cancellation or a
     /// crash. Pass it to whatever must not happen twice.
     pub fn idempotency_key(&self) -> &str {
-        &self.key
+        &self.call.key
     }
 
     /// Fires when the result is no longer wanted. An async tool is also dropped then.
@@ -112,17 +170,58 @@ impl ToolContext {
         &self,
         requests: &[ApprovalRequest],
     ) -> Result<Vec<ApprovalAnswer>, ToolError> {
-        let answers: Option<Vec<_>> = self.turn.with_task(|task| {
-            let answer = |request: &ApprovalRequest| {
-                let approval = task
+        let (answers, open) = self.forward(requests);
+        match open.is_empty() {
+            true => Ok(answers),
+            false => Err(ToolError::suspended(open)),
+        }
+    }
+
+    /// As [`forward_approvals`](Self::forward_approvals), for a child session's questions.
+    ///
+    /// # Errors
+    /// As `forward_approvals`.
+    pub fn forward_questions(
+        &self,
+        questions: &[Question],
+    ) -> Result<Vec<ApprovalAnswer>, ToolError> {
+        let requests: Vec<_> = questions
+            .iter()
+            .map(|question| question.0.clone())
+            .collect();
+        self.forward_approvals(&requests)
+    }
+
+    /// A child's requests as this session asks them, or has asked them.
+    pub(crate) fn forward_all(&self, requests: &[ApprovalRequest]) -> Vec<Approval> {
+        let call = self.call.index;
+        self.turn.with_task(|task| {
+            let forward = |request: &ApprovalRequest| {
+                let known = task
                     .approvals
                     .iter()
-                    .find(|known| known.forwards(self.call, request));
-                Some(approval?.answer.as_ref()?.readdressed(request.id()))
+                    .find(|known| known.forwards(call, request));
+                known.cloned().unwrap_or_else(|| {
+                    let id = request.id().to_owned();
+                    Approval::new(request.forwarded(), call, Subject::Forwarded { id })
+                })
             };
-            requests.iter().map(answer).collect()
-        });
-        answers.ok_or_else(|| ToolError::suspended(requests.to_vec()))
+            requests.iter().map(forward).collect()
+        })
+    }
+
+    /// The answers that a child's requests have here, and the requests that have none.
+    pub(crate) fn forward(
+        &self,
+        requests: &[ApprovalRequest],
+    ) -> (Vec<ApprovalAnswer>, Vec<Approval>) {
+        let mut all = self.forward_all(requests);
+        let answer = |(here, request): (&Approval, &ApprovalRequest)| {
+            Some(here.answer.as_ref()?.passed_down(request.id()))
+        };
+        let answers = all.iter().zip(requests).filter_map(answer).collect();
+        all.retain(|here| here.answer.is_none());
+        (answers, all)
     }
 }
 

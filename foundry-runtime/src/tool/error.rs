@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use crate::error::Error;
 use crate::message::{ToolCall, ToolResult};
-use crate::session::ApprovalRequest;
+use crate::session::ApprovalAnswer;
+use crate::session::record::Approval;
 
 type Cause = Arc<dyn StdError + Send + Sync>;
 
@@ -43,7 +44,11 @@ enum Origin {
     Call,
     Internal(Cause),
     /// Not a failure: the tool waits for these answers.
-    Suspended(Vec<ApprovalRequest>),
+    Suspended(Vec<Approval>),
+    /// The host gave no answer to a question.
+    Unanswered {
+        has_expired: bool,
+    },
     /// A nested run hit something that ends the outer run too.
     Fatal(Error),
 }
@@ -69,10 +74,20 @@ impl ToolError {
         Self::with_origin(message.into(), Origin::Call)
     }
 
-    pub(crate) fn suspended(requests: Vec<ApprovalRequest>) -> Self {
+    pub(crate) fn suspended(requests: Vec<Approval>) -> Self {
         Self::with_origin(
-            "The tool waits for approval.".to_owned(),
+            "The tool waits for the host.".to_owned(),
             Origin::Suspended(requests),
+        )
+    }
+
+    pub(super) fn unanswered(answer: &ApprovalAnswer) -> Self {
+        let reason = answer.reason().unwrap_or_default();
+        let message = format!("The question was not answered. {reason}");
+        let has_expired = answer.is_expiry();
+        Self::with_origin(
+            message.trim_end().to_owned(),
+            Origin::Unanswered { has_expired },
         )
     }
 
@@ -134,13 +149,23 @@ impl ToolError {
         matches!(self.0.origin, Origin::Call)
     }
 
-    /// Whether the tool has not failed but waits for approvals that it passed up. Middleware
+    /// Whether it is that of a [question](super::ToolContext::ask) which nobody answered in time.
+    pub fn is_expired(&self) -> bool {
+        matches!(self.0.origin, Origin::Unanswered { has_expired: true })
+    }
+
+    /// Whether it is that of a question which the host declined to answer.
+    pub fn is_declined(&self) -> bool {
+        matches!(self.0.origin, Origin::Unanswered { has_expired: false })
+    }
+
+    /// Whether the tool has not failed but waits for the host's answers. Middleware
     /// should return such an error unchanged.
     pub fn is_suspension(&self) -> bool {
         self.awaited().is_some()
     }
 
-    pub(crate) fn awaited(&self) -> Option<&[ApprovalRequest]> {
+    pub(crate) fn awaited(&self) -> Option<&[Approval]> {
         match &self.0.origin {
             Origin::Suspended(requests) => Some(requests),
             _ => None,

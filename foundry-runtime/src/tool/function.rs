@@ -78,6 +78,34 @@ impl FunctionTool {
         self
     }
 
+    /// As [`ToolSpec::editable`].
+    #[must_use]
+    pub fn editable(mut self, parameters: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.spec = self.spec.editable(parameters);
+        self
+    }
+
+    /// As [`ToolSpec::untrusted`].
+    #[must_use]
+    pub fn untrusted(mut self) -> Self {
+        self.spec = self.spec.untrusted();
+        self
+    }
+
+    /// As [`ToolSpec::harmless`].
+    #[must_use]
+    pub fn harmless(mut self) -> Self {
+        self.spec = self.spec.harmless();
+        self
+    }
+
+    /// As [`ToolSpec::approval_if_untrusted`].
+    #[must_use]
+    pub fn approval_if_untrusted(mut self) -> Self {
+        self.spec = self.spec.approval_if_untrusted();
+        self
+    }
+
     /// As [`ToolSpec::needs`]. The tool reads the value with [`ToolContext::given`].
     #[must_use]
     pub fn needs<T: Send + Sync + 'static>(mut self) -> Self {

@@ -1,8 +1,10 @@
 //! The [`Tool`] seam: something that a model can call.
 
 mod arguments;
+mod ask;
 mod context;
 mod error;
+mod files;
 mod function;
 mod given;
 mod retry;
@@ -10,6 +12,7 @@ mod retry;
 use std::fmt;
 use std::sync::Arc;
 
+pub use ask::Ask;
 pub use context::ToolContext;
 pub use error::ToolError;
 pub use function::FunctionTool;

@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::chat::{FinishReason, Usage};
 use crate::error::{Error, ErrorKind};
 use crate::machine::TopologyKind;
-use crate::session::{ApprovalRequest, RunResult, StageStatus, StopReason};
+use crate::session::{ApprovalRequest, Question, RunResult, StageStatus, StopReason};
 
 /// Something that happened in a run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -179,7 +179,7 @@ pub enum EventKind {
         id: String,
         /// The tool's published name.
         tool: String,
-        /// The arguments as the model wrote them.
+        /// The arguments as the model wrote them, or as the host corrected them.
         arguments: String,
     },
     /// A tool call has its result.
@@ -223,6 +223,12 @@ pub enum EventKind {
     ItemsListed {
         /// How many it has.
         items: usize,
+    },
+    /// A tool or step waits for the answer to a question.
+    #[non_exhaustive]
+    QuestionAsked {
+        /// What to answer.
+        question: Question,
     },
 }
 

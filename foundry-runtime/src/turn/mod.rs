@@ -25,7 +25,7 @@ use self::budget::Budget;
 use crate::chat::Usage;
 use crate::error::{Error, ErrorKind};
 use crate::machine::Task;
-use crate::message::Message;
+use crate::message::{Message, Source};
 use crate::session::record::{Change, Effects, HistoryEdit, TaskRecord, Timestamp, Values, now};
 use crate::session::task_state::TaskState;
 use crate::session::{Session, decode_state, encode_state, view};
@@ -47,6 +47,7 @@ struct Inner {
     agent: Option<Box<dyn Any + Send + Sync>>,
     position: Option<Box<GraphPosition>>,
     budget: OnceLock<Arc<Budget>>,
+    exposed_by: OnceLock<Source>,
     cancellation: CancellationToken,
     started_at: Timestamp,
     writes: AtomicU64,
@@ -75,8 +76,8 @@ impl Turn {
             .session
             .known()
             .task(task.id)
-            .map(|t| (t.writes, t.usage));
-        let (writes, usage) = so_far.unwrap_or_default();
+            .map(|t| (t.writes, t.usage, t.exposed_by.clone()));
+        let (writes, usage, source) = so_far.unwrap_or_default();
         Self(Arc::new(Inner {
             cancellation: scope.settings.cancellation.child_token(),
             scope,
@@ -85,6 +86,7 @@ impl Turn {
             agent,
             position: position.map(Box::new),
             budget: OnceLock::new(),
+            exposed_by: source.map_or_else(OnceLock::new, OnceLock::from),
             started_at: now(),
             writes: AtomicU64::new(writes),
             changes: Mutex::new(Changes {
@@ -133,6 +135,32 @@ impl Turn {
     /// How many replies the model has given in this iteration.
     pub fn round(&self) -> u32 {
         self.with_task(|task| task.rounds)
+    }
+
+    /// The source of the untrusted text that has reached this turn, if any has.
+    pub fn exposed_by(&self) -> Option<&str> {
+        self.0.exposed_by.get().map(|source| &**source)
+    }
+
+    /// Says that untrusted text from `source` has reached this turn. From the model's next reply on,
+    /// its calls wait for approval unless they are harmless. Nothing undoes it.
+    pub fn expose(&self, source: impl Into<Arc<str>>) {
+        self.0.exposed_by.get_or_init(|| source.into());
+    }
+
+    pub(crate) fn source(&self) -> Option<Source> {
+        self.0.exposed_by.get().cloned()
+    }
+
+    pub(crate) fn expose_to(&self, source: Option<Source>) {
+        source.into_iter().for_each(|source| self.expose(source));
+    }
+
+    /// The session that the host started, if this turn's run is nested in that one's.
+    pub(crate) fn outermost_session(&self) -> Option<&Session> {
+        let nesting = self.0.scope.settings.nesting.as_ref();
+        let outer = &nesting.filter(|nesting| nesting.child.is_some())?.outer;
+        Some(outer.outermost_session().unwrap_or(outer.session()))
     }
 
     /// What this agent keeps in the session under `key`, or the default.
@@ -259,7 +287,7 @@ impl Turn {
 
     /// Records `change`, with what tools and middleware have changed since the last record.
     pub(crate) async fn commit(&self, change: Change) -> Result<(), Error> {
-        let effects = {
+        let mut effects = {
             let changes = &mut *self.0.changes.lock();
             let effects = std::mem::take(&mut changes.unrecorded);
             match change {
@@ -276,6 +304,8 @@ impl Turn {
                 _ => effects,
             }
         };
+        let is_unrecorded = |_: &Source| self.with_task(|task| task.exposed_by.is_none());
+        effects.exposed_by = self.source().filter(is_unrecorded);
         let Inner {
             scope,
             task: Task { id, node },

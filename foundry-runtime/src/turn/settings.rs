@@ -3,6 +3,7 @@
 use std::any::{Any, TypeId};
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
@@ -52,6 +53,7 @@ pub(crate) struct Settings {
     pub(crate) is_external: bool,
     /// The events of nested runs go on this run's stream.
     pub(crate) nested_events: bool,
+    pub(crate) requests_expire_in: Option<Duration>,
     pub(crate) nesting: Option<Arc<Nesting>>,
 }
 
@@ -103,6 +105,7 @@ impl Turn {
             budgets: self.budgets().cloned().collect(),
             is_external: false,
             nested_events: own.nested_events && nesting.is_some(),
+            requests_expire_in: own.requests_expire_in,
             nesting: nesting.map(Arc::new),
         }
     }

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use crate::error::{Error, ErrorKind};
 use crate::machine::Shape;
+use crate::message::{File, Message};
 use crate::session::{DeclaredNode, TaskOutput};
 use crate::tool::ToolContext;
 
@@ -78,10 +79,25 @@ impl<T: fmt::Display> fmt::Display for Item<T> {
     }
 }
 
+/// A run's input, as all its steps share it.
+#[derive(Debug)]
+pub(crate) struct RunInput {
+    pub(crate) text: String,
+    messages: Vec<Message>,
+}
+
+impl RunInput {
+    pub(crate) fn new(messages: Vec<Message>) -> Self {
+        let texts: Vec<_> = messages.iter().map(Message::text).collect();
+        let text = texts.join("\n\n");
+        Self { text, messages }
+    }
+}
+
 /// What a step is given: the run's input, and the outputs that were delivered to it.
 #[derive(Clone, Debug)]
 pub struct Inputs {
-    pub(crate) input: Arc<str>,
+    pub(crate) input: Arc<RunInput>,
     pub(crate) shape: Arc<Shape>,
     /// Each with the index of its source.
     pub(crate) outputs: Vec<(usize, TaskOutput)>,
@@ -94,7 +110,17 @@ pub struct Inputs {
 impl Inputs {
     /// The text that the run started from.
     pub fn input(&self) -> &str {
-        &self.input
+        &self.input.text
+    }
+
+    /// The messages that the run started from, with their images and files.
+    pub fn messages(&self) -> &[Message] {
+        &self.input.messages
+    }
+
+    /// The files in those messages.
+    pub fn files(&self) -> impl Iterator<Item = &File> {
+        self.messages().iter().flat_map(Message::files)
     }
 
     /// The delivered outputs with their sources' published names, sorted by name.

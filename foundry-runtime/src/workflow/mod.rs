@@ -18,6 +18,7 @@ pub use inputs::{Inputs, Item, OutputOf};
 pub use node::{Node, Reducer, Sees};
 pub use step::Step;
 
+pub(crate) use self::inputs::RunInput;
 pub(crate) use self::node::{Body, Nested};
 pub(crate) use self::plan::{Plan, PlanNode};
 use crate::agent::Agent;

@@ -8,6 +8,7 @@ use crate::agent::Agent;
 use crate::error::Error;
 use crate::machine::NodeKind;
 use crate::session::TaskOutput;
+use crate::trust::Trust;
 
 /// A member of a sequence or graph: an [`Agent`], a [`Step`], a [`Reducer`] or a [`Workflow`].
 #[derive(Clone, Debug)]
@@ -95,6 +96,18 @@ impl Body {
             Self::Agent(_) => NodeKind::Agent,
             Self::Step(_) | Self::Workflow(_) => NodeKind::Step,
             Self::Reducer(_) => NodeKind::Reducer,
+        }
+    }
+
+    pub(crate) fn trust(&self) -> Trust {
+        match self {
+            Self::Agent(agent) => agent.definition().trust,
+            Self::Step(step) => step.trust,
+            Self::Reducer(_) => Trust::default(),
+            Self::Workflow(nested) => Trust {
+                has_untrusted_input: nested.plan.nodes[0].body.trust().has_untrusted_input,
+                ..Trust::default()
+            },
         }
     }
 

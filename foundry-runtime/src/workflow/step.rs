@@ -2,11 +2,13 @@ use std::fmt;
 use std::sync::Arc;
 
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use super::Inputs;
 use crate::future::BoxFuture;
 use crate::session::TaskOutput;
 use crate::tool::ToolError;
+use crate::trust::{Inert, Trust};
 use crate::type_key::TypeKey;
 
 type Body = dyn Fn(Inputs) -> BoxFuture<'static, Result<TaskOutput, ToolError>> + Send + Sync;
@@ -19,6 +21,8 @@ pub struct Step {
     pub(crate) is_typed: bool,
     reads: Vec<String>,
     pub(crate) needs: Vec<TypeKey>,
+    pub(crate) trust: Trust,
+    pub(crate) ignores_input: bool,
 }
 
 impl Step {
@@ -42,6 +46,8 @@ impl Step {
             is_typed: false,
             reads: Vec::new(),
             needs: Vec::new(),
+            trust: Trust::default(),
+            ignores_input: false,
         }
     }
 
@@ -72,6 +78,36 @@ impl Step {
     #[must_use]
     pub fn needs<T: Send + Sync + 'static>(mut self) -> Self {
         self.needs.push(TypeKey::of::<T>());
+        self
+    }
+
+    /// Lets nothing but a `T` leave it, so that whatever untrusted text it has read stops there. An
+    /// output that is not a `T` fails the step.
+    #[must_use]
+    pub fn quarantine<T: Inert + DeserializeOwned>(mut self) -> Self {
+        (self.trust, self.is_typed) = (self.trust.quarantined::<T>(), true);
+        self
+    }
+
+    /// Says that its output may hold text that an outsider wrote.
+    #[must_use]
+    pub fn untrusted(mut self) -> Self {
+        self.trust.is_untrusted = true;
+        self
+    }
+
+    /// Says that the input of a run that starts with it may hold text that an outsider wrote.
+    #[must_use]
+    pub fn untrusted_input(mut self) -> Self {
+        self.trust.has_untrusted_input = true;
+        self
+    }
+
+    /// Says that it reads neither the run's input nor the session, so untrusted text there does not
+    /// reach its output.
+    #[must_use]
+    pub fn ignores_input(mut self) -> Self {
+        self.ignores_input = true;
         self
     }
 

@@ -5,8 +5,8 @@ use super::{Assignment, Report};
 use crate::agent::{self, Agent, History, Place};
 use crate::error::Error;
 use crate::middleware::Ending;
-use crate::session::StopReason;
 use crate::session::record::Change;
+use crate::session::{StopReason, TaskOutput};
 use crate::termination::AgentResponse;
 use crate::turn::EventKind;
 
@@ -25,6 +25,7 @@ impl Assignment<'_> {
             Ending::Stopped(reason) => Some(reason),
         };
         let (text, handoff) = turn.with_task(|task| (task.text(), task.handoff.clone()));
+        let inert = self.quarantined(|| TaskOutput::new(text.as_str().into(), false))?;
         let (mut halt, mut chosen) = (None, Chosen::default());
         if let Some(condition) = self.fired_condition(&text) {
             halt = Some(turn.scope().halt().await);
@@ -35,12 +36,19 @@ impl Assignment<'_> {
         } else if shape.kind.is_conversation() {
             chosen.edges.extend(handoff.as_ref().map(|to| to.edge));
         } else {
-            chosen = self.route(&text, false).await?;
+            chosen = match &inert {
+                Some(output) => self.route(&output.text, output.is_string).await?,
+                None => self.route(&text, false).await?,
+            };
         }
         let within_limit = turn.task().id < shape.limit as usize;
         turn.commit(Change::Completed {
-            output: None,
-            is_string: self.duty.item().is_some() && !self.node.body.is_typed(),
+            is_string: match &inert {
+                Some(output) => output.is_string,
+                None => self.duty.item().is_some() && !self.node.body.is_typed(),
+            },
+            quarantined: inert.is_some(),
+            output: inert.map(|output| output.text),
             edges: chosen.edges,
             spent: chosen.spent,
             reason,

@@ -6,11 +6,10 @@ use std::sync::{Arc, OnceLock};
 use super::{Assignment, Handed};
 use crate::error::{Error, ErrorKind};
 use crate::machine::{Delivery, Duty, Graph, Machine, Shape, Task, TopologyKind};
-use crate::message::Message;
 use crate::session::state::RunState;
 use crate::store::StoreError;
 use crate::turn::{GraphPosition, Scope, Turn};
-use crate::workflow::{Body, Plan, PlanNode};
+use crate::workflow::{Body, Plan, PlanNode, RunInput};
 
 /// Turns the machine's tasks into work. The run's stored shape may be older than the plan.
 pub(in crate::run) struct Assigner<'a> {
@@ -19,7 +18,7 @@ pub(in crate::run) struct Assigner<'a> {
     scope: &'a Arc<Scope>,
     branch_heads: OnceLock<Vec<usize>>,
     indices: OnceLock<HashMap<String, usize>>,
-    input: OnceLock<Arc<str>>,
+    input: OnceLock<Arc<RunInput>>,
 }
 
 impl<'a> Assigner<'a> {
@@ -104,7 +103,8 @@ impl<'a> Assigner<'a> {
             Duty::Whole | Duty::List => handed.outputs = delivered(),
             Duty::Item(index) => {
                 let list = run.tasks.get(&graph.task(node, Duty::List).id);
-                let item = list.and_then(|task| task.list.as_ref()?.item(index));
+                let item =
+                    list.and_then(|task| task.list.as_ref()?.item(index, task.exposed_by.clone()));
                 handed.item = graph
                     .deliveries(node)
                     .next()
@@ -174,13 +174,8 @@ impl<'a> Assigner<'a> {
         })
     }
 
-    /// The text of the run's input.
-    pub(super) fn input(&self) -> Arc<str> {
-        let read = || {
-            let state = self.scope.session.known();
-            let texts: Vec<_> = state.input().iter().map(Message::text).collect();
-            texts.join("\n\n").into()
-        };
+    pub(super) fn input(&self) -> Arc<RunInput> {
+        let read = || Arc::new(RunInput::new(self.scope.session.known().input().to_vec()));
         Arc::clone(self.input.get_or_init(read))
     }
 }

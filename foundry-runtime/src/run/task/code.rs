@@ -38,10 +38,7 @@ impl Assignment<'_> {
     pub(super) fn reduce(&self, reducer: &Reducer) -> TaskOutput {
         let outputs = self.outputs_and_feedback().into_iter();
         let texts: Vec<_> = outputs.map(|(_, output)| output.text.to_string()).collect();
-        TaskOutput {
-            text: reducer.reduce(&texts).into(),
-            is_string: false,
-        }
+        TaskOutput::new(reducer.reduce(&texts).into(), false)
     }
 
     /// Runs the workflow on what an agent in its place would be shown.
@@ -74,7 +71,7 @@ impl Assignment<'_> {
 
     fn context(&self) -> ToolContext {
         let key = format!("{}-step-{}", self.turn.scope().nonce, self.turn.task().id);
-        ToolContext::in_turn(self.turn.clone(), None, key)
+        ToolContext::of_step(self.turn.clone(), key)
     }
 
     fn item(&self) -> Option<Arc<serde_json::Value>> {
@@ -93,7 +90,7 @@ impl Assignment<'_> {
 
     async fn pause_or_fail(&self, error: ToolError) -> Result<Option<TaskOutput>, Error> {
         if let Some(requests) = error.awaited() {
-            agent::forward_requests(&self.turn, vec![(None, requests.to_vec())]).await?;
+            agent::pause(&self.turn, requests.to_vec()).await?;
             return Ok(None);
         }
         let (step, cause) = (self.turn.name().to_owned(), error.cause());

@@ -5,6 +5,7 @@ mod announce;
 mod assign;
 mod briefing;
 mod code;
+mod exposure;
 mod items;
 mod routing;
 
@@ -103,6 +104,7 @@ impl Assignment<'_> {
     }
 
     async fn perform(&self) -> Result<Report, Error> {
+        self.turn.expose_to(self.first_source());
         // The larger futures are boxed, so that a step does not pay for their size.
         let output = match (self.duty, &self.node.body) {
             (Duty::List, _) => return Box::pin(self.make_list()).await,
@@ -112,14 +114,22 @@ impl Assignment<'_> {
             (_, Body::Step(step)) => self.run_step(step).await?,
             (_, Body::Reducer(reducer)) => Some(self.reduce(reducer)),
         };
-        let Some(TaskOutput { text, is_string }) = output else {
+        let Some(output) = output else {
             return Ok(self.paused());
         };
+        let quarantined = self.quarantined(|| output.clone())?;
+        let (
+            quarantined,
+            TaskOutput {
+                text, is_string, ..
+            },
+        ) = (quarantined.is_some(), quarantined.unwrap_or(output));
         let chosen = self.route(&text, is_string).await?;
         self.turn
             .commit(Change::Completed {
                 output: Some(text),
                 is_string,
+                quarantined,
                 edges: chosen.edges,
                 spent: chosen.spent,
                 reason: None,

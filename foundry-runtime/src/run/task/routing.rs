@@ -118,7 +118,7 @@ impl Assignment<'_> {
         let options: Vec<_> = open.iter().map(option).collect();
         let mut shown = Vec::new();
         if self.sees_input() {
-            shown.push(Message::user(&*self.assigner.input()));
+            shown.push(Message::user(&self.assigner.input().text));
         }
         if self.node.sees.is_some() {
             shown.extend(self.briefing());

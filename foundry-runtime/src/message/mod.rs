@@ -1,7 +1,15 @@
 //! What is said in a conversation, in a form that no provider owns.
 
+mod file;
+
+use std::sync::Arc;
+
+pub use file::File;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+
+/// Names where untrusted text came from: a tool, a member, or the input.
+pub(crate) type Source = Arc<str>;
 
 /// One message of a conversation.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -14,6 +22,8 @@ pub struct Message {
     pub author: Option<String>,
     /// The content, in order.
     pub parts: Vec<Part>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) exposed_by: Option<Source>,
 }
 
 /// The side of the conversation that a [`Message`] comes from.
@@ -48,6 +58,8 @@ pub enum Part {
     Citation(Citation),
     /// Reasoning, a signature, or anything else that only its provider understands.
     Provider(ProviderData),
+    /// A file for the model to read.
+    File(File),
 }
 
 /// An image, by address or by value.
@@ -94,6 +106,9 @@ pub struct ToolResult {
     /// The call failed or was denied.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_error: bool,
+    /// The files and images that the tool returned.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<File>,
 }
 
 /// A source that a reply draws on.
@@ -124,6 +139,7 @@ impl Message {
             role,
             author: None,
             parts: parts.into_iter().collect(),
+            exposed_by: None,
         }
     }
 
@@ -154,6 +170,35 @@ impl Message {
     pub fn with_image(mut self, image: Image) -> Self {
         self.parts.push(Part::Image(image));
         self
+    }
+
+    /// Adds a file after the present content.
+    #[must_use]
+    pub fn with_file(mut self, file: File) -> Self {
+        self.parts.push(Part::File(file));
+        self
+    }
+
+    /// Marks it as holding text that an outsider may have written. An agent that is shown it is
+    /// exposed, and its approval requests name `source`.
+    #[must_use]
+    pub fn untrusted(mut self, source: impl Into<Arc<str>>) -> Self {
+        self.exposed_by.get_or_insert(source.into());
+        self
+    }
+
+    /// The source of the untrusted text that it holds, or that its author had read.
+    pub fn exposed_by(&self) -> Option<&str> {
+        self.exposed_by.as_deref()
+    }
+
+    /// Its files, and those of its tool results, in order.
+    pub fn files(&self) -> impl Iterator<Item = &File> {
+        self.parts.iter().flat_map(|part| match part {
+            Part::File(file) => std::slice::from_ref(file),
+            Part::ToolResult(result) => &result.files,
+            _ => &[],
+        })
     }
 
     /// All the text, joined.
@@ -188,6 +233,20 @@ impl Message {
             _ => None,
         })
     }
+}
+
+/// Marks the messages as a run's untrusted input.
+pub(crate) fn mark_as_input(messages: &mut [Message]) {
+    for message in messages {
+        message.exposed_by.get_or_insert_with(|| "input".into());
+    }
+}
+
+/// The source of the first of `messages` that has one.
+pub(crate) fn first_source(messages: &[Message]) -> Option<Source> {
+    messages
+        .iter()
+        .find_map(|message| message.exposed_by.clone())
 }
 
 impl From<&str> for Message {
@@ -226,6 +285,7 @@ impl ToolResult {
             name: call.name.clone(),
             content: content.into(),
             is_error: false,
+            files: Vec::new(),
         }
     }
 
