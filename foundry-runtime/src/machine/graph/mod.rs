@@ -286,6 +286,7 @@ impl Graph {
             return;
         }
         let is_held = self.leaves_open_loop(index);
+        let loop_failure = self.failure_of_left_loop(index);
         let edge = &mut self.edges[index];
         let status = match status {
             EdgeStatus::Cancelled => status,
@@ -293,14 +294,15 @@ impl Graph {
                 edge.held.get_or_insert(status);
                 return;
             }
+            _ if loop_failure.is_some() => EdgeStatus::Failed,
             _ => edge.held.unwrap_or(status),
         };
         edge.status = status;
         self.nodes[edge.source].pending_out -= 1;
+        let cause = loop_failure.or(self.nodes[edge.source].pass.cause);
         if let Some(repeat) = edge.repeat {
-            return self.close_repeat(repeat);
+            return self.close_repeat(repeat, status, cause);
         }
-        let cause = self.nodes[edge.source].pass.cause;
         let target = &mut self.nodes[edge.target];
         target.pending_in = target.pending_in.saturating_sub(1);
         match status {

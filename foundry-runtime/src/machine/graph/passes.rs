@@ -32,6 +32,22 @@ pub(super) struct Loop {
     /// The target's task in the pass before, and what the `repeat` edge delivered.
     pub(super) feedback: Option<(Task, Delivery)>,
     pub(super) ended_at: Tick,
+    /// The task whose failure reached a `repeat` edge, so that nobody knows if this pass is the last.
+    cause: Option<usize>,
+    is_cancelled: bool,
+}
+
+impl Loop {
+    /// Whether it had run to its end by `tick`. One that failed or was cancelled never does.
+    pub(super) fn had_finished(&self, tick: Tick) -> bool {
+        self.ended_at <= tick && self.cause.is_none() && !self.is_cancelled
+    }
+
+    fn open_pass(&mut self, pass: u32, feedback: Option<(Task, Delivery)>) {
+        (self.pass, self.feedback) = (pass, feedback);
+        (self.undecided, self.ended_at) = (self.repeats.len(), NEVER);
+        (self.cause, self.is_cancelled) = (None, false);
+    }
 }
 
 impl Graph {
@@ -62,6 +78,8 @@ impl Graph {
                 pass: 1,
                 feedback: None,
                 ended_at: NEVER,
+                cause: None,
+                is_cancelled: false,
             });
         }
     }
@@ -82,14 +100,31 @@ impl Graph {
             .any(|index| self.loops[index].ended_at == NEVER)
     }
 
+    /// The task that failed a loop which `edge` leaves. Such a loop has no last pass to deliver.
+    pub(super) fn failure_of_left_loop(&self, edge: usize) -> Option<usize> {
+        let edge = &self.edges[edge];
+        self.loops_between(edge.source, edge.target)
+            .find_map(|index| self.loops[index].cause)
+    }
+
     pub(super) fn can_repeat(&self, edge: usize) -> bool {
         let edge = &self.edges[edge];
         edge.status == EdgeStatus::Pending && edge.repeat.is_some_and(|repeat| !repeat.is_spent())
     }
 
     /// Notes that a `repeat` edge was not taken. The last such edge ends the loop.
-    pub(super) fn close_repeat(&mut self, Repeat { of_loop, .. }: Repeat) {
+    pub(super) fn close_repeat(
+        &mut self,
+        Repeat { of_loop, .. }: Repeat,
+        status: EdgeStatus,
+        cause: Option<usize>,
+    ) {
         let this = &mut self.loops[of_loop];
+        match status {
+            EdgeStatus::Failed => this.cause = this.cause.or(cause),
+            EdgeStatus::Cancelled => this.is_cancelled = true,
+            _ => {}
+        }
         this.undecided = this.undecided.saturating_sub(1);
         if this.undecided > 0 {
             return;
@@ -145,8 +180,7 @@ impl Graph {
             self.reset_inner_loop(self.loops[of_loop].body.nodes[position], of_loop);
         }
         let this = &mut self.loops[of_loop];
-        (this.undecided, this.feedback) = (this.repeats.len(), Some(feedback));
-        this.pass = this.pass.saturating_add(1);
+        this.open_pass(this.pass.saturating_add(1), Some(feedback));
         self.nodes[target].pass.required = required;
         self.start(target);
     }
@@ -182,8 +216,7 @@ impl Graph {
             return;
         };
         let this = &mut self.loops[inner];
-        (this.pass, this.feedback) = (1, None);
-        (this.undecided, this.ended_at) = (this.repeats.len(), NEVER);
+        this.open_pass(1, None);
         for &edge in &this.repeats {
             if let Some(repeat) = &mut self.edges[edge].repeat {
                 repeat.taken = 0;

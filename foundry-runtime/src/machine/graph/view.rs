@@ -87,7 +87,7 @@ impl Graph {
         let mut loops = self.loops_between(node, reader);
         let is_final = pass.status == NodeStatus::Completed
             && pass.ended_at <= ready_at
-            && loops.all(|index| self.loops[index].ended_at <= ready_at);
+            && loops.all(|index| self.loops[index].had_finished(ready_at));
         is_final.then(|| self.task(node, Duty::Whole))
     }
 
