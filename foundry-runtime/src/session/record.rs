@@ -139,9 +139,9 @@ pub(crate) enum Change {
         quarantined: bool,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         edges: Vec<usize>,
-        /// The `repeat` edge that only its bound kept from being taken.
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        spent: Option<usize>,
+        /// The `repeat` edges that only their bounds kept from being taken.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        spent: Vec<usize>,
         /// Left out when the task simply ended.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         reason: Option<StopReason>,

@@ -9,7 +9,7 @@ use crate::machine::{Delivery, EdgeStatus, Machine, NodeStatus, Task, TaskEnd, T
 pub(super) fn loops(run: &RunState, machine: &Machine) -> Vec<Loop> {
     let was_refused = |repeat: &Delivery| {
         let source = run.tasks.get(&repeat.from.id);
-        source.is_some_and(|task| task.spent == Some(repeat.edge))
+        source.is_some_and(|task| task.spent.contains(&repeat.edge))
     };
     let loops = machine.graph().into_iter().flat_map(|graph| graph.loops());
     loops

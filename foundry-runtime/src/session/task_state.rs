@@ -56,8 +56,8 @@ pub(crate) struct TaskState {
     pub(crate) output: Option<Arc<str>>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_string: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) spent: Option<usize>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) spent: Vec<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) list: Option<Box<List>>,
     #[serde(skip_serializing_if = "Option::is_none")]

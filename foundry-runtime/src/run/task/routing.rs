@@ -21,8 +21,8 @@ const CHOICE_ATTEMPTS: usize = 2;
 #[derive(Default)]
 pub(super) struct Chosen {
     pub(super) edges: Vec<usize>,
-    /// The `repeat` edge that only its bound kept from being taken.
-    pub(super) spent: Option<usize>,
+    /// The `repeat` edges that only their bounds kept from being taken.
+    pub(super) spent: Vec<usize>,
 }
 
 impl Assignment<'_> {
@@ -40,12 +40,12 @@ impl Assignment<'_> {
             chosen
                 .edges
                 .extend(choice.or_else(|| self.otherwise(spent)));
-            chosen.spent = spent.first().copied();
+            chosen.spent = spent.to_vec();
         } else {
             chosen.edges = self.passing(output, is_string, &[])?;
-            chosen.spent = chosen.edges.first().copied().filter(|edge| !is_open(edge));
-            if chosen.spent.is_some() {
-                chosen.edges = self.passing(output, is_string, spent)?;
+            while let Some(&refused) = chosen.edges.first().filter(|edge| !is_open(edge)) {
+                chosen.spent.push(refused);
+                chosen.edges = self.passing(output, is_string, &chosen.spent)?;
             }
         }
         let needs_one = matches!(
