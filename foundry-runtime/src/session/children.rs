@@ -3,7 +3,7 @@
 //! A call's children are numbered as they are first asked for. When the call runs again it may ask
 //! in another order, so each is found by what it ran: its runner and its input.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use tokio::sync::OnceCell;
 
@@ -42,7 +42,8 @@ pub(crate) struct Children {
 struct Slots {
     all: Vec<Slot>,
     by_identity: HashMap<Identity, Vec<usize>>,
-    /// For each runner that has had only one child, that child, if it may go on with other input.
+    /// For each runner, its latest child, if that may go on with other input and no other has got
+    /// as far as an answer or a pause.
     adoptable: HashMap<RunnerName, Option<usize>>,
 }
 
@@ -81,15 +82,23 @@ impl Family<'_> {
         format!("{}-{slot}", self.key)
     }
 
-    fn last_stored_slot(&self) -> Option<usize> {
+    async fn last_stored_slot(&self) -> Result<Option<usize>, StoreError> {
         let prefix = format!("{}-", self.key);
-        let names = self.stored?.range(prefix.clone()..);
-        let numbers = names.map_while(|name| name.strip_prefix(&prefix));
-        numbers.filter_map(|number| number.parse().ok()).max()
+        let last = |stored: &BTreeSet<String>| {
+            let names = stored.range(prefix.clone()..);
+            let numbers = names.map_while(|name| name.strip_prefix(&prefix));
+            numbers.filter_map(|number| number.parse().ok()).max()
+        };
+        // A pause can cut a child off before its first record too, and may be newer than `stored`.
+        Ok(match self.has_paused {
+            true => last(&self.parent.stored_children().await?),
+            false => self.stored.and_then(last),
+        })
     }
 
     async fn read_slots(&self, count: impl Fn(&str, Usage)) -> Result<Slots, Error> {
-        let (mut slots, last_stored) = (Slots::default(), self.last_stored_slot());
+        let (mut slots, last_stored) = (Slots::default(), self.last_stored_slot().await?);
+        let mut settled = HashSet::new();
         loop {
             let (slot, name) = (slots.all.len(), self.name(slots.all.len()));
             let session = self.parent.child(&name)?;
@@ -100,10 +109,11 @@ impl Family<'_> {
                 None => {}
                 Some(earlier) => {
                     count(&name, earlier.usage);
-                    let adoptable = slots.adoptable.entry(earlier.identity.0.clone());
-                    adoptable
-                        .and_modify(|only| *only = None)
-                        .or_insert(earlier.may_drift.then_some(slot));
+                    let runner = &earlier.identity.0;
+                    let is_adoptable = earlier.may_drift && !settled.contains(runner);
+                    let adoptable = is_adoptable.then_some(slot);
+                    slots.adoptable.insert(runner.clone(), adoptable);
+                    settled.extend(earlier.is_settled.then(|| runner.clone()));
                     let same = slots.by_identity.entry(earlier.identity);
                     same.or_default().push(slot);
                 }
@@ -120,6 +130,8 @@ struct Earlier {
     /// An input that holds the time is never the same again, and a new child would ask for the same
     /// approval for ever. So a child that a pause left behind goes on, whatever its input is now.
     may_drift: bool,
+    /// It has an answer or a pending request, unlike one that failed or was cut off.
+    is_settled: bool,
 }
 
 impl Earlier {
@@ -127,10 +139,12 @@ impl Earlier {
         let run = state.run.as_ref()?;
         let has_failed = matches!(&run.status, RunStatus::Interrupted(error)
             if !matches!(error, ErrorKind::Cancelled | ErrorKind::Deadline));
+        let is_waiting = !state.pending_approvals().is_empty();
         Some(Self {
             identity: identity(&run.shape, state.transcript.get(run.input.clone())?),
             usage: run.usage,
-            may_drift: !has_failed && (call_has_paused || !state.pending_approvals().is_empty()),
+            may_drift: !has_failed && (call_has_paused || is_waiting),
+            is_settled: is_waiting || run.is_finished(),
         })
     }
 }
