@@ -1,5 +1,6 @@
 //! Drives a topology on tokio. All its tasks run inside one future, so dropping that ends them.
 
+use std::collections::hash_map::Entry;
 use std::collections::{HashMap, VecDeque};
 use std::future::pending;
 use std::pin::pin;
@@ -21,7 +22,7 @@ use crate::machine::{Command, Machine, Shape, Task, TopologyKind, Verdict};
 use crate::random;
 use crate::session::state::RunState;
 use crate::session::{RunResult, Session};
-use crate::turn::{Event, EventKind, Scope};
+use crate::turn::{Event, EventKind, Scope, Turn};
 use tokio_util::sync::CancellationToken;
 
 pub(super) async fn run(
@@ -106,6 +107,7 @@ async fn run_locked(
         seen,
         queued: VecDeque::new(),
         paused: Vec::new(),
+        turns: HashMap::new(),
     };
     let assigner = Assigner::new(&plan, &shape, &scope);
     let interruption = {
@@ -118,6 +120,12 @@ async fn run_locked(
             Either::Right((driven, _)) => driven.err(),
         }
     };
+    if !interruption.as_ref().is_some_and(leaves_the_run_as_it_is) {
+        for turn in driver.turns.values().filter(|t| t.has_unrecorded_usage()) {
+            // If this is lost, as in a crash, a resume finds the tokens in the child sessions.
+            let _ = Box::pin(turn.record_usage()).await;
+        }
+    }
     let spent = Some(*scope.usage.lock());
     let ended = session
         .close_run(&scope.claim, &driver.machine, interruption, spent)
@@ -126,6 +134,13 @@ async fn run_locked(
         cancel_on_drop.disarm();
     }
     ended
+}
+
+fn leaves_the_run_as_it_is(error: &Error) -> bool {
+    matches!(
+        error.kind(),
+        ErrorKind::Store(_) | ErrorKind::Changed { .. }
+    )
 }
 
 async fn stopped(token: &CancellationToken, deadline: Option<Instant>) -> ErrorKind {
@@ -151,13 +166,14 @@ struct Driver<'a> {
     queued: VecDeque<Task>,
     /// Each with the ids of the requests that it waits for.
     paused: Vec<(Task, Vec<String>)>,
+    /// By task id, the active turns, and those that ended with tokens that no record has.
+    turns: HashMap<usize, Turn>,
 }
 
 impl Driver<'_> {
     /// Returns when the run has its verdict, or all that is left waits for the host.
     async fn drive(&mut self, assigner: &Assigner<'_>) -> Result<(), Error> {
         let scope = self.scope;
-        let mut tokens: HashMap<usize, CancellationToken> = HashMap::new();
         let mut errors: HashMap<usize, Error> = HashMap::new();
         let mut active = FuturesUnordered::new();
         let mut next_answer = None;
@@ -165,10 +181,11 @@ impl Driver<'_> {
             for command in self.machine.take_commands() {
                 match command {
                     Command::Start(task) => self.queued.push_back(task),
-                    Command::Cancel(task) => tokens
-                        .get(&task.id)
-                        .into_iter()
-                        .for_each(CancellationToken::cancel),
+                    Command::Cancel(task) => {
+                        if let Some(turn) = self.turns.get(&task.id) {
+                            turn.cancellation().cancel();
+                        }
+                    }
                 }
             }
             match self.machine.verdict() {
@@ -180,7 +197,7 @@ impl Driver<'_> {
                 && let Some(task) = self.next_queued()
             {
                 let assignment = assigner.assign(&self.machine, task)?;
-                tokens.insert(task.id, assignment.cancellation().clone());
+                self.turns.insert(task.id, assignment.turn().clone());
                 // Boxed, because the set also allocates a spare node of the size of its futures.
                 active.push(Box::pin(async move { (task, assignment.run(false).await) }));
             }
@@ -210,7 +227,11 @@ impl Driver<'_> {
                 }
                 continue;
             };
-            tokens.remove(&task.id);
+            if let Entry::Occupied(turn) = self.turns.entry(task.id)
+                && !turn.get().has_unrecorded_usage()
+            {
+                turn.remove();
+            }
             // A halt is dropped only after the machine has seen the outcome that it is for.
             let _halt = match report? {
                 Report::Completed(halt) => halt,

@@ -69,7 +69,8 @@ fn kind_of(record: &Record) -> CheckpointKind {
         Record::Injected { .. } => CheckpointKind::MessagesAdded,
         Record::StateSet { .. } => CheckpointKind::StateSet,
         Record::Snapshot(_) => CheckpointKind::Snapshot,
-        Record::Task(task) => match task.change {
+        Record::Task(task) => match &task.change {
+            Change::Paused { approvals } if approvals.is_empty() => CheckpointKind::StageFinished,
             Change::Replied { .. } => CheckpointKind::ModelReplied,
             Change::ToolFinished { .. } => CheckpointKind::ToolFinished,
             Change::Paused { .. } => CheckpointKind::ApprovalRequested,

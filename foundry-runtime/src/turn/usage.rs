@@ -6,6 +6,7 @@ use super::budget::Budget;
 use super::{Changes, Turn};
 use crate::chat::Usage;
 use crate::error::Error;
+use crate::session::record::{Change, Effects};
 
 impl Turn {
     /// What this turn has used, with the runs that are nested in it.
@@ -59,6 +60,25 @@ impl Turn {
             usage
         };
         self.0.scope.count(usage);
+    }
+
+    pub(crate) fn has_unrecorded_usage(&self) -> bool {
+        self.0.changes.lock().unrecorded.usage != Usage::default()
+    }
+
+    /// Records the tokens of a turn that was cut off, and none of its other changes.
+    pub(crate) async fn record_usage(&self) -> Result<(), Error> {
+        {
+            let unrecorded = &mut self.0.changes.lock().unrecorded;
+            *unrecorded = Effects {
+                usage: unrecorded.usage,
+                nested: std::mem::take(&mut unrecorded.nested),
+                ..Effects::default()
+            };
+        }
+        // To wait for nothing is the one change of version 1 that leaves a task where it is.
+        let approvals = Vec::new();
+        self.commit(Change::Paused { approvals }).await
     }
 
     /// Bounds the turn, with all that runs under it, from now on.

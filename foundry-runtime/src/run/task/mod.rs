@@ -12,7 +12,6 @@ mod routing;
 use std::pin::pin;
 
 use futures_util::future::{Either, select};
-use tokio_util::sync::CancellationToken;
 
 use self::announce::Announcement;
 pub(super) use self::assign::Assigner;
@@ -56,8 +55,8 @@ pub(super) enum Report {
 }
 
 impl Assignment<'_> {
-    pub(super) fn cancellation(&self) -> &CancellationToken {
-        self.turn.cancellation()
+    pub(super) fn turn(&self) -> &Turn {
+        &self.turn
     }
 
     /// An error ends the run. With `may_retry`, so does a transient failure, which is not recorded.
@@ -65,7 +64,7 @@ impl Assignment<'_> {
         let mut announcement = Announcement::new(&self);
         let report = {
             let (cancelled, work) = (
-                pin!(self.cancellation().cancelled()),
+                pin!(self.turn.cancellation().cancelled()),
                 pin!(self.work(may_retry)),
             );
             match select(cancelled, work).await {
