@@ -177,3 +177,29 @@ async fn a_condition_that_fires_elsewhere_stops_the_next_model_call() {
     assert_eq!(model.requests_from("slow").len(), 1);
     assert_eq!(engine.run().close(None).await.unwrap().text(), "STOP");
 }
+
+#[tokio::test]
+async fn a_list_in_a_loop_runs_task_by_task() {
+    let model = ScriptedClient::new()
+        .script("plan", ["x y", "z"])
+        .script("read", ["Y", "X", "Z"])
+        .script("judge", ["again", "enough"]);
+    let [plan, read, judge] = ["plan", "read", "judge"].map(AgentOptions::new);
+    let words = |text: &str| Vec::from_iter(text.split(' ').map(str::to_owned));
+    let graph = Workflow::graph("both", agent(&model, plan))
+        .node(agent(&model, read))
+        .node(agent(&model, judge))
+        .edge(Edge::new("plan", "read").each_in_text(words))
+        .edge(Edge::new("read", "judge"))
+        .edge(Edge::new("judge", "plan").repeat(1));
+    let engine = Engine::open(graph.build().unwrap()).await;
+    while let [.., task] = engine.progress().await.running[..] {
+        engine.task(task, &mut 0).await.unwrap();
+        engine.task(task, &mut 0).await.unwrap();
+    }
+    let result = engine.run().close(None).await.unwrap();
+    assert_eq!((result.text(), result.loops()[0].passes), ("enough", 2));
+    let judged = model.requests_from("judge");
+    assert_eq!(judged[0].messages[1].text(), r#"[read]: ["X","Y"]"#);
+    assert_eq!(judged[1].messages[1].text(), r#"[read]: ["Z"]"#);
+}

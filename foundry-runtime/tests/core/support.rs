@@ -1,10 +1,12 @@
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use foundry_runtime::testing::{Reply, ScriptedClient};
 use foundry_runtime::{
-    Agent, AgentOptions, ChatRequest, Event, Foundry, FoundryBuilder, FunctionTool, Inputs,
-    Message, Part, Registry, Run, Step, ToolError,
+    Agent, AgentOptions, ChatRequest, Edge, Error, Event, Foundry, FoundryBuilder, FunctionTool,
+    GraphBuilder, Inputs, Message, Node, Part, Registry, Run, RunResult, StageStatus, Step,
+    ToolError, Workflow,
 };
 use serde_json::{Value, json};
 
@@ -109,4 +111,43 @@ impl Notes {
     pub(crate) fn all(&self) -> Vec<String> {
         self.0.lock().unwrap().clone()
     }
+}
+
+/// A step that takes `seconds`, and returns how often it has been started.
+pub(crate) fn counter(name: &'static str, seconds: u64) -> Step {
+    let starts = AtomicU32::new(0);
+    Step::typed(name, move |_| {
+        let count = starts.fetch_add(1, Ordering::Relaxed) + 1;
+        async move {
+            tokio::time::sleep(secs(seconds)).await;
+            Ok(count)
+        }
+    })
+}
+
+/// A step that returns what `read` makes of its inputs.
+pub(crate) fn reader<R: serde::Serialize + Send + 'static>(
+    name: &str,
+    read: impl Fn(&Inputs) -> Result<R, Error> + Send + Sync + 'static,
+) -> Step {
+    Step::typed(name, move |inputs: Inputs| {
+        std::future::ready(read(&inputs).map_err(ToolError::from))
+    })
+}
+
+pub(crate) fn wire<N: Into<Node>>(
+    nodes: impl IntoIterator<Item = N>,
+    edges: impl IntoIterator<Item = Edge>,
+) -> GraphBuilder {
+    let mut nodes = nodes.into_iter();
+    let entry = Workflow::graph("g", nodes.next().unwrap());
+    let graph = nodes.fold(entry, GraphBuilder::node);
+    edges.into_iter().fold(graph, GraphBuilder::edge)
+}
+
+/// The outputs of the member's completed stages, in order.
+pub(crate) fn outputs<'a>(result: &'a RunResult, name: &str) -> Vec<&'a str> {
+    let stages = result.stages().iter();
+    let own = stages.filter(|stage| stage.name == name && stage.status == StageStatus::Completed);
+    own.map(|stage| stage.text.as_str()).collect()
 }

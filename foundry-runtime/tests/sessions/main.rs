@@ -4,9 +4,13 @@
 mod approvals;
 mod checkpoints;
 mod deploys;
+mod flows;
 mod format;
 mod history;
 mod nested;
+mod nested_identity;
 mod support;
 mod topologies;
+mod versions;
+mod waking;
 mod writers;
