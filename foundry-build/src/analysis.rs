@@ -28,6 +28,7 @@ pub(crate) struct Variant {
     pub(crate) model: Model,
     pub(crate) diagnostics: Vec<Diagnostic>,
     pub(crate) seen: Vec<Name>,
+    pub(crate) hints: resolve::Hints,
     /// Where the source is not valid Rust, so that the model may lack something.
     pub(crate) broken: Option<Place>,
 }
@@ -101,6 +102,7 @@ impl Variant {
             model: resolution.model,
             diagnostics: Diagnostic::from_findings(findings, &settings.levels),
             seen: resolution.seen,
+            hints: resolution.hints,
             broken: broken.cloned(),
         }
     }

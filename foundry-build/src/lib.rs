@@ -37,6 +37,7 @@ mod digest;
 mod emit;
 mod error;
 mod finding;
+mod flow;
 mod limits;
 mod manifest;
 mod marker;

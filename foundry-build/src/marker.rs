@@ -32,6 +32,7 @@ markers! {
     Group "agent_function_group" "\"weather\"",
     Agent "foundry_agent" "instructions = \"…\", function_types = [Tools]",
     Step "foundry_step" "name = \"word-count\"",
+    Workflow "foundry_workflow" "\"research\", output = Findings",
     Handoff "agent_handoffs_to" "Target, when = \"…\"",
     ChatMember "agent_group_chat_member" "\"chat\", order = 1",
     SequenceMember "agent_sequence_member" "\"pipeline\", order = 1",

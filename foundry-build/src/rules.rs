@@ -110,7 +110,10 @@ impl Code {
         ) || matches!(
             self,
             NoEntry | EdgeTarget | EdgeSource | Unreachable | AllOptional
-        ) || matches!(self, CannotTakePart | MissingTool)
+        ) || matches!(
+            self,
+            CannotTakePart | MissingTool | NotUpstream | UnsureRead | LoopOrList
+        )
     }
 }
 
@@ -167,9 +170,9 @@ rules! {
     "The entry would give the agent nothing. The same holds for a group without functions. A type \
      in another crate is checked by rustc, under this code."
 
-    GraphCycle "FDRYMAF016" Error "Cycle in a graph"
-    "A node in a cycle would wait for itself. The finding lists the cycle edge by edge. To repeat \
-     work, use a group chat or handoffs."
+    GraphCycle "FDRYMAF016" Error "Cycle without `repeat` in a graph"
+    "A node in a cycle would wait for itself. The finding lists the cycle edge by edge. To loop, \
+     put `repeat = N` on the edge that leads back."
 
     NoEntry "FDRYMAF017" Error "Graph has no entry"
     "A run needs a node to start at. This is also what a misspelt graph name looks like."
@@ -195,14 +198,15 @@ rules! {
     TerminalWithEdges "FDRYMAF027" Error "`terminal` node has outgoing edges"
     "`terminal` asserts that the node is a leaf."
 
-    ConditionMethod "FDRYMAF028" Error "Condition method is missing or has the wrong signature"
+    ConditionMethod "FDRYMAF028" Error "Condition's or list's method is missing or has the wrong signature"
     "A condition is an associated function of the edge's source: `fn(&str) -> bool`, or \
-     `fn(&Output) -> bool` where the agent declares `output`. rustc checks the types, under this \
-     code."
+     `fn(&Output) -> bool` where that declares `output`. The method of `each` takes the same, and \
+     returns a `Vec`. rustc checks the types, under this code."
 
-    NodeMethod "FDRYMAF029" Error "Reducer's or step's method is missing or has the wrong signature"
-    "A reducer is `fn(&[String]) -> String`, and a step is `[async] fn run(&self, &Inputs) -> T`. \
-     rustc checks the types, under this code."
+    NodeMethod "FDRYMAF029" Error
+    "Method of a reducer, a step or `extra_instructions` is missing or has the wrong signature"
+    "A reducer is `fn(&[String]) -> String`. The others take [typed data](declarations.md#typed-data), \
+     and a step returns its `output`. rustc checks some of the types, under this code."
 
     JsonInString "FDRYMAF030" Note "String parameter carries JSON"
     "The parameter is named `*_json`, or described as a JSON object or array. With a struct or a \
@@ -226,7 +230,8 @@ rules! {
     NotVisible "FDRYRS002" Error "Declaration is not visible from the generated module"
     "Generated code calls your functions by their paths. The declaration, the types in its \
      signature and each `mod` on the way must be visible there, or be re-exported. A condition, \
-     reducer or step method only has to be visible where its struct is declared."
+     reducer or step method only has to be visible where its struct is declared. For \
+     `OutputOf<Node>`, the `output` must be as visible as the node."
 
     UnsupportedSignature "FDRYRS003" Error "Unsupported signature"
     "No wrapper can be made for type or const generics, `impl Trait`, `&mut self`, `self`, \
@@ -254,9 +259,10 @@ rules! {
      in `exclusive_choice`, an `otherwise` that is doubled or can never be taken, `when` or \
      `condition` in the wrong mode, or `llm_choice` on a node that is not an agent."
 
-    CannotTakePart "FDRYRS010" Error "Membership, node setting or condition on a type that cannot take part"
+    CannotTakePart "FDRYRS010" Error "Membership, setting, condition or delegate that cannot take part"
     "Chats are for agents, sequences for agents and steps, and a group-chat condition for a member \
-     of that chat."
+     of that chat. A step takes no `sees`. A delegate is an agent or a `#[foundry_workflow]`, which \
+     names one workflow of its crate."
 
     MissingTool "FDRYRS011" Warning "Instructions name a tool that the agent does not have"
     "Literal instructions name a declared tool in backticks, but the tool is outside the agent's \
@@ -265,4 +271,17 @@ rules! {
     Unreadable "FDRYRS012" Error "Source cannot be read, or is past a limit"
     "A file that is not UTF-8, a module that includes itself, or source past a stated limit of \
      size or nesting. The build script fails at once."
+
+    NotUpstream "FDRYRS013" Error "`OutputOf` or `sees` names a node that is not upstream"
+    "The node must come before this one in each of its workflows. `repeat` edges do not count."
+
+    UnsureRead "FDRYRS014" Error "`OutputOf` does not fit how its node runs"
+    "A node that may not have [finished](declarations.md#typed-data) is read as an `Option`. One that \
+     runs for each item is read as a `Vec`, and no other is."
+
+    LoopOrList "FDRYRS015" Error "`repeat`, `each` or `Item` that cannot work"
+    "It breaks a rule of [loops and lists](declarations.md#loops-and-lists), or its bound is 0."
+
+    SelfContaining "FDRYRS016" Error "Workflow or delegate that contains itself"
+    "Nothing would bound its depth. To do something again, use `repeat`."
 }

@@ -65,8 +65,8 @@ pub use foundry::{Foundry, FoundryBuilder, PluginInfo, Registry, Toolbox};
 pub use foundry_macros::{
     agent_function, agent_function_group, agent_graph_edge, agent_graph_entry, agent_graph_node,
     agent_graph_reducer, agent_group_chat_member, agent_handoffs_to, agent_sequence_member,
-    agent_termination_condition, foundry_agent, foundry_allow, foundry_step, kernel_function,
-    workflow_run_termination_condition,
+    agent_termination_condition, foundry_agent, foundry_allow, foundry_step, foundry_workflow,
+    kernel_function, workflow_run_termination_condition,
 };
 pub use future::BoxFuture;
 pub use message::{Citation, File, Image, Message, Part, ProviderData, Role, ToolCall, ToolResult};

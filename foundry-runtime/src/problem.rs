@@ -70,7 +70,7 @@ pub enum Problem {
     #[error("the edge from `{0}` to `{1}` is given twice")]
     RepeatedEdge(String, String),
     /// These nodes lead back to the first.
-    #[error("the graph has a cycle, {}; use a handoff or a group chat to loop", .0.join(" → "))]
+    #[error("the graph has a cycle, {}; to loop, put `repeat` on the edge that leads back", .0.join(" → "))]
     Cycle(Vec<String>),
     /// A node's edges cannot work in its routing mode.
     #[error("the routing of `{node}` cannot work: {reason}")]
@@ -80,6 +80,27 @@ pub enum Problem {
         /// Why not.
         reason: String,
     },
+    /// A node sees or reads one that does not come before it.
+    #[error("`{node}` sees or reads `{other}`, which is not upstream of it")]
+    NotUpstream {
+        /// The node that would have the output.
+        node: String,
+        /// The name that it gives.
+        other: String,
+    },
+    /// An edge breaks a rule of `repeat` or `each`.
+    #[error("the edge from `{from}` to `{to}` cannot work: {reason}")]
+    LoopOrList {
+        /// Its source.
+        from: String,
+        /// Its target.
+        to: String,
+        /// Why not.
+        reason: String,
+    },
+    /// This declared agent or workflow is among its own delegates or members.
+    #[error("`{0}` contains itself, as a delegate or a nested workflow")]
+    SelfContaining(String),
 }
 
 /// Collects problems, each once, so that one error can name them all.

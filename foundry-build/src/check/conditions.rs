@@ -20,12 +20,20 @@ impl Checker<'_> {
         let has_lost_edge = [Code::HandoffTarget, Code::HandoffSource, Code::EdgeTarget]
             .iter()
             .any(|code| self.has(*code));
-        for (ty, workflows) in model.types.iter().zip(&workflows_of) {
+        let delegates = model.types.iter().flat_map(Type::delegates);
+        let delegates: HashSet<_> = delegates
+            .filter_map(|delegate| delegate.declared())
+            .collect();
+        for (id, (ty, workflows)) in model.types.iter().zip(&workflows_of).enumerate() {
             let stops = &ty.marks.stops;
             if workflows.is_empty() && has_lost_edge {
                 continue;
             }
-            if workflows.is_empty() && ty.agent.is_some() && stops.is_empty() {
+            if workflows.is_empty()
+                && ty.agent.is_some()
+                && stops.is_empty()
+                && !delegates.contains(&id)
+            {
                 let message = format!("agent `{}` is in no workflow", ty.ident.text);
                 let help = "nothing to do if it runs alone; otherwise add a handoff, a membership or an edge";
                 self.lint(
@@ -95,7 +103,7 @@ impl Checker<'_> {
             );
         } else if ty.agent.is_none() {
             // Any other type has a finding for taking part at all.
-            if ty.is_step || !ty.marks.reducers.is_empty() {
+            if ty.can_run() || !ty.marks.reducers.is_empty() {
                 let message = format!("`{name}` has a termination condition, but is not an agent");
                 self.error(
                     Code::CannotTakePart,

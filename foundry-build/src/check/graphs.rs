@@ -56,11 +56,14 @@ impl Checker<'_> {
         let edges = ids.iter().flat_map(|id| {
             model.types[*id]
                 .edges_in(name)
+                .filter(|edge| edge.repeat.is_none())
                 .map(|edge| (*id, &edge.target))
         });
-        for cycle in cycles(edges) {
+        // A `repeat` that could not be read would make a loop look like a cycle.
+        let is_partial = self.is_partial;
+        for cycle in cycles(edges.filter(|_| !is_partial)) {
             let message = format!("graph `{name}` has a cycle: {}", cycle.describe(model));
-            let help = "remove one of these edges; to repeat work, use a group chat or handoffs";
+            let help = "to loop, put `repeat = N` on the edge that leads back; or remove an edge";
             self.error(Code::GraphCycle, cycle.place(), message, help);
         }
         for node in graph

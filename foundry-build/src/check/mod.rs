@@ -4,8 +4,11 @@ mod conditions;
 mod functions;
 mod graphs;
 mod handoffs;
+mod loops;
 mod members;
 mod names;
+mod nesting;
+mod reads;
 mod routing;
 mod scopes;
 
@@ -38,6 +41,8 @@ pub(crate) fn check(model: &Model, is_partial: bool) -> Vec<Finding> {
     checker.handoffs();
     checker.members();
     checker.graphs();
+    checker.nesting();
+    checker.data();
     checker.conditions();
     checker
         .findings

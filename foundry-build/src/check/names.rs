@@ -17,7 +17,7 @@ impl Checker<'_> {
         let model = self.model;
         let runners = || model.types.iter().filter(|ty| ty.can_run());
         for ty in runners() {
-            self.not_blank(&ty.name, if ty.is_step { "step" } else { "agent" });
+            self.not_blank(&ty.name, ty.role());
         }
         for ty in &model.types {
             ty.marks

@@ -11,7 +11,8 @@ impl Checker<'_> {
     pub(super) fn routing(&mut self, graph: &Workflow, node: &Type) {
         let edges: Vec<_> = node.edges_in(&graph.name.text).collect();
         let mode = graph.routing(self.model, node);
-        if edges.len() > 1 && edges.iter().all(|edge| !edge.is_required) {
+        let forward = || edges.iter().filter(|edge| edge.repeat.is_none());
+        if forward().count() > 1 && forward().all(|edge| !edge.is_required) {
             let message = format!(
                 "every edge from `{}` in graph `{}` is optional",
                 node.ident.text, graph.name.text
@@ -70,8 +71,13 @@ fn misfit(edge: &Edge, mode: Routing) -> Option<Fault<'_>> {
 
 /// The edges that others keep from ever working.
 fn conflicts<'e>(edges: &[&'e Edge], mode: Routing) -> Vec<Fault<'e>> {
+    // A `repeat` edge is spent in the end, so it never keeps another from being taken.
+    let forward = || edges.iter().filter(|edge| edge.repeat.is_none());
     let is_unconditional = |edge: &Edge| {
-        mode != Routing::LlmChoice && edge.condition.is_none() && edge.otherwise.is_none()
+        mode != Routing::LlmChoice
+            && edge.repeat.is_none()
+            && edge.condition.is_none()
+            && edge.otherwise.is_none()
     };
     let always = edges.iter().position(|edge| is_unconditional(edge));
     let fallback = edges.iter().find_map(|edge| edge.otherwise.as_ref());
@@ -86,8 +92,8 @@ fn conflicts<'e>(edges: &[&'e Edge], mode: Routing) -> Vec<Fault<'e>> {
                 format!("a second `otherwise` edge; the first is at {first}"),
                 "keep one of them",
             ));
-        } else if mode == Routing::ExclusiveChoice {
-            if is_unconditional(edge) && edges.len() > 1 {
+        } else if mode == Routing::ExclusiveChoice && edge.repeat.is_none() {
+            if is_unconditional(edge) && forward().count() > 1 {
                 let message = format!(
                     "the edge to `{name}` always passes, so under `exclusive_choice` no other may"
                 );

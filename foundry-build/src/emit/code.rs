@@ -1,6 +1,6 @@
 //! The outline of `foundry.rs`: its public items, and the modules behind them.
 
-use super::{Output, declarations, wrappers};
+use super::{Output, declarations, flows, wrappers};
 use crate::analysis::{Analysis, Variant};
 use crate::cfg::Builds;
 use crate::model::{FunctionKind, Model, WorkflowKind};
@@ -86,6 +86,7 @@ fn module(runtime: &TokenStream, target_kind: &str, variant: &Variant) -> TokenS
         None => {
             let functions = wrappers::module(model);
             let (agents, workflows) = (declarations::agents(model), declarations::workflows(model));
+            let flows = flows::flows(model).into_iter();
             let body = quote! {
                 private::Declarations {
                     origin: ORIGIN,
@@ -95,6 +96,7 @@ fn module(runtime: &TokenStream, target_kind: &str, variant: &Variant) -> TokenS
                     workflows: workflows::all(),
                 }
                 .into_registry()
+                #(.with_flows(#flows))*
             };
             let modules = quote! {
                 /// A wrapper for each function: its schema, and the call from JSON.
@@ -129,6 +131,11 @@ fn module(runtime: &TokenStream, target_kind: &str, variant: &Variant) -> TokenS
     }
 }
 
+/// The variant of the runtime's `TopologyKind`, which has the name of the model's.
+pub(super) fn kind(kind: WorkflowKind) -> proc_macro2::Ident {
+    format_ident!("{}", format!("{kind:?}"))
+}
+
 fn workflows_trait(model: &Model) -> TokenStream {
     let mut stems = HashSet::new();
     let workflows = model
@@ -140,11 +147,10 @@ fn workflows_trait(model: &Model) -> TokenStream {
             let create = format_ident!("create_{}_workflow", workflow.stem);
             let run = format_ident!("run_{}_workflow", workflow.stem);
             let name = &workflow.name.text;
-            let (kind, noun) = match workflow.kind {
-                WorkflowKind::Handoff => (quote!(Handoff), "handoff workflow that starts at"),
-                WorkflowKind::GroupChat => (quote!(GroupChat), "group chat"),
-                WorkflowKind::Sequence => (quote!(Sequence), "sequence"),
-                WorkflowKind::Graph => (quote!(Graph), "graph"),
+            let kind = kind(workflow.kind);
+            let noun = match workflow.kind {
+                WorkflowKind::Handoff => "handoff workflow that starts at",
+                other => other.noun(),
             };
             let about = format!(
                 " The {noun} {}, with its termination conditions.",
@@ -178,7 +184,7 @@ fn workflows_trait(model: &Model) -> TokenStream {
     }
 }
 
-/// The impls by which rustc checks other crates' references to this one's agents and tool types.
+/// The impls by which rustc checks references to this target's agents, nodes and tool types.
 fn identities(model: &Model) -> TokenStream {
     let agents = model.agents().filter_map(|(_, ty, _)| {
         let (path, name) = (path(ty.path.as_ref()?), &ty.name.text);
@@ -192,7 +198,23 @@ fn identities(model: &Model) -> TokenStream {
         .into_iter()
         .filter_map(|id| model.types[id].path.as_deref())
         .map(path);
-    quote!(#(#agents)* #(impl private::ToolType for #owners {})*)
+    // A marker does this for a node with an `output`, which only has its meaning where it is written.
+    let untyped = model
+        .types
+        .iter()
+        .filter(|ty| ty.role() != "none" && ty.output.is_none());
+    let nodes = untyped.filter_map(|ty| {
+        let (path, name) = (path(ty.path.as_ref()?), &ty.name.text);
+        Some(quote!(private::text_node!(#path, #name);))
+    });
+    let nested = model.types.iter().filter(|ty| ty.nested.is_some());
+    let nested = nested.filter_map(|ty| ty.path.as_deref()).map(path);
+    quote! {
+        #(#agents)*
+        #(#nodes)*
+        #(impl private::ToolType for #owners {})*
+        #(impl private::Delegate for #nested {})*
+    }
 }
 
 pub(super) fn path(segments: &[String]) -> TokenStream {

@@ -6,7 +6,7 @@ use proc_macro2::{Ident, Literal, TokenStream};
 use quote::{format_ident, quote};
 
 /// Only called for a model without errors, in which every type has a path.
-fn type_path(ty: &Type) -> TokenStream {
+pub(super) fn type_path(ty: &Type) -> TokenStream {
     path(ty.path.as_deref().unwrap_or_default())
 }
 
@@ -17,7 +17,7 @@ fn hidden(role: &str, key: u64) -> Ident {
 
 pub(super) fn agents(model: &Model) -> TokenStream {
     let agents = model.agents().map(|(_, ty, settings)| agent(ty, settings));
-    let steps = model.types.iter().filter(|ty| ty.is_step).map(|ty| {
+    let steps = model.types.iter().filter(|ty| ty.step.is_some()).map(|ty| {
         let (path, name) = (type_path(ty), &ty.name.text);
         quote! {
             private::StepDecl {
@@ -97,7 +97,7 @@ pub(super) fn workflows(model: &Model) -> TokenStream {
     quote!(pub(super) fn all() -> Vec<private::WorkflowDecl> { Vec::from([#(#workflows),*]) })
 }
 
-fn key(model: &Model, id: TypeId) -> TokenStream {
+pub(super) fn key(model: &Model, id: TypeId) -> TokenStream {
     let path = type_path(&model.types[id]);
     quote!(private::TypeKey::of::<#path>())
 }
@@ -138,7 +138,18 @@ fn edge(model: &Model, source: &Type, edge: &Edge) -> Option<TokenStream> {
     let when = edge.when.iter().map(|when| &when.text);
     let otherwise = edge.otherwise.as_ref().map(|_| quote!(.otherwise()));
     let optional = (!edge.is_required).then(|| quote!(.optional()));
-    let plain = quote!(runtime::Edge::new(#from, #to) #(.when(#when))* #otherwise #optional);
+    let bound = |bound: &Option<(u32, _)>| {
+        bound
+            .as_ref()
+            .map(|(most, _)| Literal::u32_unsuffixed(*most))
+            .into_iter()
+    };
+    let (repeat, max_items) = (bound(&edge.repeat), bound(&edge.max_items));
+    let mut plain = quote!(runtime::Edge::new(#from, #to) #(.when(#when))* #otherwise #optional #(.repeat(#repeat))*);
+    if edge.each.is_some() {
+        let (path, each) = (type_path(source), hidden("each", edge.key));
+        plain = quote!(#path::#each(#plain) #(.max_items(#max_items))*);
+    }
     let Some(condition) = &edge.condition else {
         return Some(plain);
     };

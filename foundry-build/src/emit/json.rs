@@ -1,9 +1,9 @@
 //! `topology.json` and `diagnostics.json`. `docs/declarations.md` describes both.
 
-use super::budget::Budget;
-use super::{Output, page};
-use crate::model::{Agent, Function, FunctionKind, Keyword as _, Model, Reference, Type, TypeId};
-use crate::model::{Web, Workflow, WorkflowKind};
+use super::Output;
+use super::budget::{Budget, max_items};
+use crate::model::{Agent, Function, FunctionKind, Keyword as _, Model, Type};
+use crate::model::{Edge, Given, Input, Nested, Step, Web, Workflow, WorkflowKind};
 use crate::report::Diagnostic;
 use serde_json::Value;
 
@@ -43,18 +43,19 @@ pub(crate) fn diagnostics(diagnostics: &[Diagnostic]) -> String {
 pub(crate) fn topology(output: &Output<'_>) -> String {
     let targets = output.analyses.iter().map(|analysis| {
         let model = &analysis.variants[0].model;
-        let budget = Budget::new(model);
-        let steps = model.types.iter().filter(|ty| ty.is_step);
+        let mut budget = Budget::new(model);
+        let steps = model.types.iter().filter_map(|ty| Some(step(model, ty, ty.step.as_ref()?)));
+        let nested = model.types.iter().filter_map(|ty| Some(nested(ty, ty.nested.as_ref()?)));
         let target = object! {
             "kind": analysis.target.kind.name(),
             "name": &*analysis.target.name,
             "functions": array(model.functions.iter().map(function)),
             "agents": array(model.agents().map(|(_, ty, settings)| agent(model, ty, settings))),
-            "steps": array(steps.map(|ty| object! { "name": &*ty.name.text, "file": &*ty.ident.place.file })),
-            "workflows": array(model.workflows.iter().map(|declared| workflow(model, declared, &budget))),
+            "steps": array(steps),
+            "workflows": array(model.workflows.iter().map(|declared| workflow(model, declared, &mut budget))),
         };
         let webs = model.webs.iter().map(|web| self::web(model, web));
-        with(target, "webs", (!model.webs.is_empty()).then(|| array(webs)))
+        with(target, [("webs", if_any(webs)), ("nested_workflows", if_any(nested))])
     });
     let topology = object! { "format_version": format_version(output), "package": output.package, "targets": array(targets) };
     format!("{topology:#}\n")
@@ -64,13 +65,72 @@ fn array(values: impl Iterator<Item = impl Into<Value>>) -> Value {
     values.collect()
 }
 
-/// Adds a key that most objects do without.
-fn with(mut object: Value, key: &str, value: Option<impl Into<Value>>) -> Value {
-    if let (Value::Object(fields), Some(value)) = (&mut object, value) {
-        fields.insert(key.to_owned(), value.into());
-        fields.sort_keys();
+/// Adds those keys that have a value. Most objects do without them.
+fn with<const N: usize>(mut object: Value, more: [(&str, Option<Value>); N]) -> Value {
+    for (key, value) in more {
+        if let (Value::Object(fields), Some(value)) = (&mut object, value) {
+            fields.insert(key.to_owned(), value);
+            fields.sort_keys();
+        }
     }
     object
+}
+
+fn if_any(values: impl Iterator<Item = impl Into<Value>>) -> Option<Value> {
+    let values: Vec<Value> = values.map(Into::into).collect();
+    (!values.is_empty()).then(|| values.into())
+}
+
+fn given<'a>(all: impl IntoIterator<Item = &'a Given>) -> Option<Value> {
+    if_any(
+        all.into_iter()
+            .map(|given| object! { "type": &*given.name, "required": !given.is_optional }),
+    )
+}
+
+fn step(model: &Model, ty: &Type, step: &Step) -> Value {
+    let reads = step.reads.iter().map(|read| {
+        object! { "node": model.name_of(&read.node), "required": !read.is_optional, "list": read.is_list }
+    });
+    with(
+        object! { "name": &*ty.name.text, "file": &*ty.ident.place.file },
+        [
+            ("output", ty.output.as_deref().map(Value::from)),
+            ("reads", if_any(reads)),
+            (
+                "item",
+                step.items
+                    .first()
+                    .map(|item| Value::from(&*item.written.text)),
+            ),
+            ("given", given(&step.given)),
+        ],
+    )
+}
+
+fn nested(ty: &Type, nested: &Nested) -> Value {
+    object! {
+        "name": &*ty.name.text,
+        "workflow": &*nested.name.text,
+        "output": ty.output.as_deref(),
+        "file": &*ty.ident.place.file,
+    }
+}
+
+fn edge(model: &Model, edge: &Edge) -> Value {
+    let plain = object! {
+        "to": model.name_of(&edge.target),
+        "when": edge.when.as_ref().map(|when| &*when.text),
+        "condition": edge.condition.as_ref().map(|method| &*method.text),
+        "otherwise": edge.otherwise.is_some(),
+        "required": edge.is_required,
+    };
+    let each = edge.each.as_ref().map(|each| {
+        let item = each.item.as_ref().map(|item| &*item.written.text);
+        object! { "method": &*each.method.text, "item": item, "max_items": max_items(edge) }
+    });
+    let repeat = edge.repeat.as_ref().map(|(times, _)| Value::from(*times));
+    with(plain, [("repeat", repeat), ("each", each)])
 }
 
 fn web(model: &Model, web: &Web) -> Value {
@@ -89,7 +149,11 @@ fn function(function: &Function) -> Value {
         let default = parameter.default.as_ref().and_then(|json| json.parse::<Value>().ok());
         object! { "name": &*parameter.name.text, "description": &*parameter.description, "default": default }
     });
-    object! {
+    let taken = function.inputs.iter().filter_map(|input| match input {
+        Input::Given(given) => Some(given),
+        _ => None,
+    });
+    let described = object! {
         "kind": function.kind.word(),
         "name": &*function.name.text,
         "description": &*function.description,
@@ -98,7 +162,8 @@ fn function(function: &Function) -> Value {
         "groups": array(function.groups.iter().map(|group| &*group.text)),
         "requires_approval": function.requires_approval,
         "parameters": array(parameters),
-    }
+    };
+    with(described, [("given", given(taken))])
 }
 
 fn agent(model: &Model, ty: &Type, agent: &Agent) -> Value {
@@ -112,7 +177,7 @@ fn agent(model: &Model, ty: &Type, agent: &Agent) -> Value {
         None => Value::Null,
     };
     let handoffs = ty.marks.handoffs.iter().map(|handoff| {
-        object! { "to": published_name(model, &handoff.target), "when": handoff.when.as_deref() }
+        object! { "to": model.name_of(&handoff.target), "when": handoff.when.as_deref() }
     });
     let foreign = agent.scope.iter().flat_map(|scope| {
         let types = scope
@@ -128,7 +193,7 @@ fn agent(model: &Model, ty: &Type, agent: &Agent) -> Value {
                 .map(|f| &*f.written.text),
         )
     });
-    object! {
+    let described = object! {
         "name": &*ty.name.text,
         "description": &*ty.description,
         "file": &*ty.ident.place.file,
@@ -136,34 +201,50 @@ fn agent(model: &Model, ty: &Type, agent: &Agent) -> Value {
         "tools": tools,
         "tools_from_other_crates": array(foreign),
         "external_tools": array(agent.scope.iter().flat_map(|scope| &scope.external).map(|set| &*set.text)),
-        "output": agent.output.as_deref(),
+        "output": ty.output.as_deref(),
         "client": agent.client.as_deref(),
         "temperature": agent.temperature.as_ref().and_then(|text| text.parse::<f64>().ok()),
         "max_output_tokens": agent.max_output_tokens,
-    }
+    };
+    let delegates = agent
+        .delegates
+        .iter()
+        .map(|delegate| model.name_of(delegate));
+    let extra = agent.extra_instructions.as_ref();
+    with(
+        described,
+        [
+            ("delegates", if_any(delegates)),
+            (
+                "extra_instructions",
+                extra.map(|(method, _)| Value::from(&*method.text)),
+            ),
+            ("given", extra.and_then(|(_, taken)| given(taken))),
+        ],
+    )
 }
 
 /// A handoff's edges stand with its agents, since workflows share them.
-fn workflow(model: &Model, workflow: &Workflow, budget: &Budget<'_>) -> Value {
+fn workflow(model: &Model, workflow: &Workflow, budget: &mut Budget<'_>) -> Value {
     let members = || workflow.members.iter().map(|id| &model.types[*id]);
     let nodes = members().map(|ty| {
-        let edges = ty.edges_in(&workflow.name.text).map(|edge| {
-            object! {
-                "to": published_name(model, &edge.target),
-                "when": edge.when.as_ref().map(|when| &*when.text),
-                "condition": edge.condition.as_ref().map(|method| &*method.text),
-                "otherwise": edge.otherwise.is_some(),
-                "required": edge.is_required,
-            }
-        });
+        let edges = ty
+            .edges_in(&workflow.name.text)
+            .map(|declared| edge(model, declared));
         object! {
             "name": &*ty.name.text,
-            "kind": page::role(ty),
+            "kind": ty.role(),
             "join": workflow.join(ty).word(),
             "routing": workflow.routing(model, ty).word(),
             "edges": array(edges),
         }
     });
+    let views = members().filter_map(|ty| {
+        let sees = workflow.sees(ty)?;
+        let nodes = sees.nodes.iter().map(|node| model.name_of(node));
+        Some(object! { "member": &*ty.name.text, "input": sees.input, "nodes": array(nodes) })
+    });
+    let cost = budget.of(workflow);
     let stops = workflow.stops(model).map(|(ty, stop)| {
         object! { "declared_by": &*ty.name.text, "expression": &*stop.expression.text }
     });
@@ -175,15 +256,14 @@ fn workflow(model: &Model, workflow: &Workflow, budget: &Budget<'_>) -> Value {
         "members": is_listed.then(|| array(members().map(|ty| &*ty.name.text))),
         "nodes": (workflow.kind == WorkflowKind::Graph).then(|| array(nodes)),
         "stop_conditions": is_listed.then(|| array(stops)),
-        "max_model_calls": budget.max_model_calls(workflow),
+        "max_model_calls": cost.calls,
     };
-    with(described, "web", workflow.web)
-}
-
-/// For a type in another crate, its path as written.
-fn published_name<'m>(model: &'m Model, target: &'m Reference<TypeId>) -> &'m str {
-    &target
-        .declared()
-        .map_or(&target.written, |id| &model.types[id].name)
-        .text
+    with(
+        described,
+        [
+            ("web", workflow.web.map(Value::from)),
+            ("sees", if_any(views)),
+            ("uncounted_callers", if_any(cost.uncounted().into_iter())),
+        ],
+    )
 }

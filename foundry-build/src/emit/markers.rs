@@ -7,6 +7,7 @@ use crate::analysis::Variant;
 use crate::cfg::Builds;
 use crate::finding::Place;
 use crate::model::Reference;
+use crate::position::Position;
 use std::path::Path;
 
 #[derive(Default)]
@@ -56,7 +57,22 @@ impl Table {
         for error in variant.errors() {
             let (line, column) = (error.line.to_string(), error.column.to_string());
             let message = format!("{}: {}\nhelp: {}", error.code, error.message, error.help);
-            self.row(&["error", &error.file, &line, &column, &message]);
+            let place = Place {
+                file: error.file.as_str().into(),
+                at: Position {
+                    line: error.line,
+                    column: error.column,
+                },
+            };
+            let kind = if variant.hints.unmarked.contains(&place) {
+                "unmarked"
+            } else {
+                "error"
+            };
+            self.row(&[kind, &error.file, &line, &column, &message]);
+        }
+        for place in &variant.hints.open_outputs {
+            self.placed("open", place, "");
         }
         for ty in variant.model.types.iter().filter(|_| is_complete) {
             let listed = ty
@@ -69,7 +85,8 @@ impl Table {
                 .handoffs
                 .iter()
                 .map(|handoff| &handoff.target)
-                .chain(listed);
+                .chain(listed)
+                .chain(ty.delegates());
             for Reference { written, .. } in references.filter(|reference| reference.is_foreign()) {
                 self.placed("foreign", &written.place, "");
             }

@@ -2,11 +2,17 @@
 //!
 //! Node ids are made up, and every label is quoted and escaped, so no name can become syntax.
 
-use super::budget::CHAT_TURNS;
-use crate::model::{Edge, Join, Keyword as _, Model, Reference, Routing, Type, TypeId};
+use super::budget::{CHAT_TURNS, max_items};
+use super::mermaid_text::label;
+use crate::model::{Each, Edge, Join, Keyword as _, Model, Reference, Routing, Sees, Type, TypeId};
 use crate::model::{Web, Workflow, WorkflowKind};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt::Write as _;
+
+const SOLID: &str = "-->";
+const DOTTED: &str = "-.->";
+const THICK: &str = "==>";
+const NO_NOTES: &[&str] = &[];
 
 struct Chart<'m> {
     model: &'m Model,
@@ -23,6 +29,7 @@ pub(super) fn web(model: &Model, web: &Web) -> String {
     for (from, id) in web.members.iter().enumerate() {
         chart.handoffs(from, &model.types[*id]);
     }
+    chart.delegates(web.members.iter().copied());
     chart.text
 }
 
@@ -32,35 +39,34 @@ pub(super) fn diagram(model: &Model, workflow: &Workflow) -> String {
     for id in &workflow.members {
         let targets = model.types[*id]
             .edges_in(&workflow.name.text)
+            .filter(|edge| edge.repeat.is_none())
             .filter_map(|edge| edge.target.declared());
         targets.for_each(|target| *incoming.entry(target).or_default() += 1);
     }
     for (index, id) in workflow.all_members().enumerate() {
         let ty = &model.types[id];
-        let mut lines = vec![ty.name.text.as_str()];
+        let mut lines = title(model, ty);
         if workflow.kind == WorkflowKind::Graph {
-            lines.extend(node_notes(
-                model,
-                workflow,
-                ty,
-                incoming.get(&id).copied().unwrap_or(0),
-            ));
-            lines.extend((index >= workflow.members.len()).then_some("unreachable"));
+            let notes = node_notes(model, workflow, ty, incoming.get(&id).copied().unwrap_or(0));
+            let unreachable = (index >= workflow.members.len()).then_some("unreachable");
+            lines.extend(notes.into_iter().chain(unreachable).map(str::to_owned));
         }
-        let shape = match &ty.agent {
-            Some(_) => ("(", ")"),
-            None if ty.is_step => ("[", "]"),
-            None => ("{{", "}}"),
-        };
-        chart.node(Ok(id), shape, &lines);
+        lines.extend(workflow.sees(ty).map(|sees| sees_note(model, sees)));
+        chart.node(Ok(id), shape(ty), &lines);
     }
     if !workflow.members.is_empty() {
         chart.line(format_args!("input((input)) --> n0"));
     }
     chart.edges(workflow);
+    chart.delegates(workflow.all_members());
     let stops: Vec<_> = workflow
         .stops(model)
-        .map(|(_, stop)| stop.expression.text.as_str())
+        .map(|(_, stop)| {
+            stop.meaning
+                .as_ref()
+                .unwrap_or(&stop.expression.text)
+                .as_str()
+        })
         .collect();
     if !stops.is_empty() {
         chart.line(format_args!(
@@ -101,7 +107,7 @@ impl<'m> Chart<'m> {
         &mut self,
         key: Result<TypeId, &'m str>,
         (open, close): (&str, &str),
-        lines: &[&str],
+        lines: &[impl AsRef<str>],
     ) -> usize {
         let number = self.nodes.len();
         self.nodes.insert(key, number);
@@ -122,8 +128,7 @@ impl<'m> Chart<'m> {
             .unwrap_or_else(|| self.node(key, ("[[", "]]"), &[&reference.written.text, note]))
     }
 
-    fn arrow(&mut self, from: usize, to: usize, is_solid: bool, lines: &[&str]) {
-        let arrow = if is_solid { "-->" } else { "-.->" };
+    fn arrow(&mut self, from: usize, to: usize, arrow: &str, lines: &[impl AsRef<str>]) {
         let text = if lines.is_empty() {
             String::new()
         } else {
@@ -135,25 +140,66 @@ impl<'m> Chart<'m> {
     fn handoffs(&mut self, from: usize, agent: &'m Type) {
         for handoff in &agent.marks.handoffs {
             let to = self.target(&handoff.target);
-            self.arrow(from, to, true, handoff.when.as_deref().as_slice());
+            self.arrow(from, to, SOLID, handoff.when.as_deref().as_slice());
+        }
+    }
+
+    /// The delegates of `members`, but not theirs.
+    fn delegates(&mut self, members: impl Iterator<Item = TypeId>) {
+        let types = &self.model.types;
+        for (from, id) in members.enumerate() {
+            for delegate in types[id].delegates() {
+                if let Some(id) = delegate
+                    .declared()
+                    .filter(|id| !self.nodes.contains_key(&Ok(*id)))
+                {
+                    self.node(Ok(id), shape(&types[id]), &title(self.model, &types[id]));
+                }
+                let to = self.target(delegate);
+                self.arrow(from, to, DOTTED, &["delegate"]);
+            }
         }
     }
 
     fn edges(&mut self, workflow: &'m Workflow) {
         let last = workflow.members.len().saturating_sub(1);
+        let members = workflow.all_members().map(|id| &self.model.types[id]);
+        let edges = members.flat_map(|ty| ty.edges_in(&workflow.name.text));
+        let mapped: HashSet<_> = edges
+            .filter(|edge| edge.each.is_some())
+            .filter_map(|edge| edge.target.declared())
+            .collect();
         for (from, id) in workflow.all_members().enumerate() {
             let ty = &self.model.types[id];
+            let output = ty.output.as_deref().map(type_in_words);
             match workflow.kind {
                 WorkflowKind::Handoff => self.handoffs(from, ty),
                 WorkflowKind::Graph => {
+                    let carried = match output {
+                        _ if !mapped.contains(&id) => output,
+                        Some(output) => Some(format!("list of {output}")),
+                        None => Some("list of texts".to_owned()),
+                    };
                     for edge in ty.edges_in(&workflow.name.text) {
+                        let arrow = match edge {
+                            Edge {
+                                repeat: Some(_), ..
+                            } => THICK,
+                            Edge {
+                                is_required: true, ..
+                            } => SOLID,
+                            _ => DOTTED,
+                        };
                         let to = self.target(&edge.target);
-                        self.arrow(from, to, edge.is_required, &edge_notes(edge));
+                        self.arrow(from, to, arrow, &edge_notes(edge, carried.as_deref()));
                     }
                 }
-                _ if from < last => self.arrow(from, from + 1, true, &[]),
+                WorkflowKind::Sequence if from < last => {
+                    self.arrow(from, from + 1, SOLID, output.as_slice())
+                }
+                _ if from < last => self.arrow(from, from + 1, SOLID, NO_NOTES),
                 WorkflowKind::GroupChat => {
-                    self.arrow(from, 0, true, &[&format!("up to {CHAT_TURNS} turns")])
+                    self.arrow(from, 0, SOLID, &[&format!("up to {CHAT_TURNS} turns")])
                 }
                 WorkflowKind::Sequence => {}
             }
@@ -161,55 +207,84 @@ impl<'m> Chart<'m> {
     }
 }
 
-fn edge_notes(edge: &Edge) -> Vec<&str> {
-    let written = edge
-        .condition
-        .iter()
-        .chain(&edge.when)
-        .map(|name| name.text.as_str());
-    written
-        .chain(edge.otherwise.as_ref().map(|_| "otherwise"))
-        .chain((!edge.is_required).then_some("optional"))
-        .collect()
+fn shape(ty: &Type) -> (&'static str, &'static str) {
+    match ty {
+        Type { agent: Some(_), .. } => ("(", ")"),
+        Type { step: Some(_), .. } => ("[", "]"),
+        Type {
+            nested: Some(_), ..
+        } => ("[[", "]]"),
+        _ => ("{{", "}}"),
+    }
 }
 
-fn label(lines: &[&str]) -> String {
-    let lines: Vec<_> = lines.iter().map(|line| escape(line)).collect();
-    format!("\"{}\"", lines.join("<br>"))
+/// A member's name, and what it stands for.
+fn title(model: &Model, ty: &Type) -> Vec<String> {
+    let nested = ty.nested.as_ref().map(|nested| {
+        let noun = nested
+            .workflow()
+            .map_or("workflow", |index| model.workflows[index].kind.noun());
+        format!("{noun} “{}”", nested.name.text)
+    });
+    [ty.name.text.clone()].into_iter().chain(nested).collect()
 }
 
-/// Writes as an entity whatever Mermaid, its Markdown or its HTML could take for syntax.
-fn escape(text: &str) -> String {
-    let mut escaped = String::with_capacity(text.len());
-    let mut characters = text.chars().peekable();
-    // Whether a letter has come, after which nothing can open a Markdown list.
-    let (mut is_inside, mut after_word) = (false, false);
-    while let Some(character) = characters.next() {
-        let character = if character.is_control() {
-            ' '
-        } else {
-            character
-        };
-        let is_plain = match character {
-            // Mermaid takes any line with `direction TB` in it for a statement.
-            ' ' => is_inside && !escaped.ends_with("direction"),
-            '_' => after_word && characters.peek().is_some_and(|next| next.is_alphanumeric()),
-            '-' | '.' | ',' | '(' | ')' | '\'' | '?' | '!' | '/' => is_inside,
-            _ => character.is_alphanumeric(),
-        };
-        (is_inside, after_word) = (
-            is_inside || character.is_alphabetic(),
-            character.is_alphanumeric(),
-        );
-        if is_plain {
-            escaped.push(character);
-        } else {
-            let _ = write!(escaped, "#{};", u32::from(character));
+fn sees_note(model: &Model, sees: &Sees) -> String {
+    let nodes = sees.nodes.iter().map(|node| model.name_of(node));
+    let all: Vec<_> = sees
+        .input
+        .then_some("the input")
+        .into_iter()
+        .chain(nodes)
+        .collect();
+    match all[..] {
+        [] => "sees no input".to_owned(),
+        _ => format!("sees {}", all.join(", ")),
+    }
+}
+
+/// `Vec<a::B>` is a `list of B`, which needs no escapes.
+fn type_in_words(ty: &str) -> String {
+    let inside = |wrapper: &str| ty.strip_prefix(wrapper)?.strip_suffix('>');
+    match (inside("Vec<"), inside("Option<")) {
+        (Some(inner), _) => format!("list of {}", type_in_words(inner)),
+        (_, Some(inner)) => format!("optional {}", type_in_words(inner)),
+        _ if ty.contains(['<', '(', '[']) => ty.to_owned(),
+        _ => ty.rsplit("::").next().unwrap_or(ty).to_owned(),
+    }
+}
+
+/// `carried` is the type of the source's output.
+fn edge_notes(edge: &Edge, carried: Option<&str>) -> Vec<String> {
+    let data = match &edge.each {
+        Some(Each { method, item }) => {
+            let item = item.as_ref().map_or_else(
+                || "item".to_owned(),
+                |item| type_in_words(&item.written.text),
+            );
+            Some(format!(
+                "each {item} of {}, up to {}",
+                method.text,
+                max_items(edge)
+            ))
         }
-    }
-    if escaped.is_empty() {
-        "#32;".to_owned()
-    } else {
-        escaped
-    }
+        None => carried.map(str::to_owned),
+    };
+    let repeat = edge.repeat.as_ref().map(|(times, _)| match times {
+        1 => "repeat once".to_owned(),
+        _ => format!("repeat up to {times} times"),
+    });
+    let condition = edge
+        .condition
+        .as_ref()
+        .map(|method| format!("if {}", method.text));
+    let notes = [
+        data,
+        condition,
+        edge.when.as_ref().map(|when| when.text.clone()),
+        edge.otherwise.as_ref().map(|_| "otherwise".to_owned()),
+        repeat,
+        (!edge.is_required).then(|| "optional".to_owned()),
+    ];
+    notes.into_iter().flatten().collect()
 }

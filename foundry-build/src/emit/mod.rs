@@ -3,11 +3,14 @@
 mod budget;
 pub(crate) mod code;
 mod declarations;
+mod flows;
 pub(crate) mod json;
 mod markdown;
 pub(crate) mod markers;
 mod mermaid;
+mod mermaid_text;
 pub(crate) mod page;
+mod phrases;
 mod wrappers;
 
 use crate::analysis::Analysis;

@@ -2,15 +2,12 @@
 
 use super::budget::{Budget, CHAT_TURNS, ROUNDS, TRANSFERS};
 use super::markdown::{code, list, plain, prose};
+use super::phrases::{MAX_LISTED, bound, condition, describe_tools, settings, signature, takes};
 use super::{Output, mermaid};
-use crate::model::{
-    Agent, Function, FunctionKind, Model, Type, TypeId, Web, Workflow, WorkflowKind,
-};
+use crate::model::{FunctionKind, Model, TypeId, Web, Workflow, WorkflowKind};
 use crate::report::Diagnostic;
 use std::collections::BTreeMap;
 
-/// The most functions or agents that are repeated, when the page has them elsewhere.
-const MAX_LISTED: usize = 20;
 const MEMBER_COLUMNS: [&str; 3] = ["Member", "Kind", "Tools"];
 
 pub(crate) fn render(output: &Output<'_>, diagnostics: &[Diagnostic]) -> String {
@@ -33,9 +30,10 @@ pub(crate) fn render(output: &Output<'_>, diagnostics: &[Diagnostic]) -> String 
         .any(|analysis| !analysis.variants[0].model.workflows.is_empty())
     {
         page.paragraph(&format!(
-            "Agents are rounded, steps square and reducers hexagonal; a dotted edge is optional. The most model \
+            "Agents are rounded, steps square, reducers hexagonal and nested workflows framed. A dotted edge is \
+             optional or leads to a delegate, and a thick one repeats. The most model \
              calls are for the default limits: {ROUNDS} rounds in a turn, {TRANSFERS} transfers, {CHAT_TURNS} \
-             turns in a chat. Retries and calls made by tools or middleware are not counted."
+             turns in a chat. Retries and calls made by middleware are not counted."
         ));
     }
     for analysis in &declaring {
@@ -122,7 +120,11 @@ impl Page {
         let members = |ids: &[TypeId]| {
             let rows = ids.iter().map(|id| {
                 let ty = &model.types[*id];
-                [code(&ty.name.text), role(ty).to_owned(), tools[*id].clone()]
+                [
+                    code(&ty.name.text),
+                    ty.role().to_owned(),
+                    tools[*id].clone(),
+                ]
             });
             rows.collect::<Vec<_>>().into_iter()
         };
@@ -130,14 +132,14 @@ impl Page {
             self.web(model, web);
             self.table("", MEMBER_COLUMNS, members(&web.members));
         }
-        let (budget, drawn_in) = (Budget::new(model), large_handoffs(model));
+        let (mut budget, drawn_in) = (Budget::new(model), large_handoffs(model));
         for workflow in &model.workflows {
             let elsewhere = workflow.members.first().and_then(|entry| drawn_in[*entry]);
             let elsewhere = elsewhere.filter(|drawing| match drawing {
                 Drawing::Handoff(larger) if std::ptr::eq(*larger, workflow) => false,
                 _ => is_large_handoff(workflow),
             });
-            self.workflow(model, workflow, &budget, elsewhere);
+            self.workflow(model, workflow, &mut budget, elsewhere);
             if elsewhere.is_none() {
                 self.table("", MEMBER_COLUMNS, members(&workflow.members));
             }
@@ -147,7 +149,7 @@ impl Page {
                 code(&ty.name.text),
                 plain(&ty.description),
                 tools[id].clone(),
-                settings(agent),
+                settings(ty, agent),
             ]
         });
         self.table(
@@ -155,6 +157,12 @@ impl Page {
             ["Agent", "Description", "Tools", "Settings"],
             agents,
         );
+
+        let steps = model.types.iter().filter_map(|ty| {
+            let output = ty.output.as_deref().map_or_else(|| "text".to_owned(), code);
+            Some([code(&ty.name.text), takes(model, ty.step.as_ref()?), output])
+        });
+        self.table("Steps", ["Step", "Takes", "Output"], steps);
 
         let functions = model.functions_of(FunctionKind::Agent).map(|function| {
             let groups = function.groups.iter().map(|group| code(&group.text));
@@ -205,7 +213,7 @@ impl Page {
         let stops = web.stops(model).map(|(ty, stop)| {
             let workflow = stop.workflow.as_ref().map(|name| code(&name.text));
             let workflow = workflow.unwrap_or_else(|| "each that it is in".to_owned());
-            [code(&stop.expression.text), code(&ty.name.text), workflow]
+            [condition(stop), code(&ty.name.text), workflow]
         });
         self.table("", ["Stop condition", "Declared by", "Workflow"], stops);
     }
@@ -214,7 +222,7 @@ impl Page {
         &mut self,
         model: &Model,
         workflow: &Workflow,
-        budget: &Budget<'_>,
+        budget: &mut Budget<'_>,
         elsewhere: Option<Drawing<'_>>,
     ) {
         let (title, end) = match workflow.kind {
@@ -238,7 +246,7 @@ impl Page {
         let stops = workflow.stops(model).map(|(ty, stop)| {
             format!(
                 "; or on {}, declared by {}",
-                code(&stop.expression.text),
+                condition(stop),
                 code(&ty.name.text)
             )
         });
@@ -250,7 +258,7 @@ impl Page {
             "- Method: `create_{}_workflow()`\n- Stops on {end}{}\n- Most model calls in one run: {}",
             workflow.stem,
             stops,
-            budget.max_model_calls(workflow),
+            bound(budget.of(workflow)),
         ));
     }
 }
@@ -294,85 +302,4 @@ fn large_handoffs(model: &Model) -> Vec<Option<Drawing<'_>>> {
         }
     }
     drawn_in
-}
-
-pub(super) fn role(ty: &Type) -> &'static str {
-    match &ty.agent {
-        Some(_) => "agent",
-        None if ty.is_step => "step",
-        None if !ty.marks.reducers.is_empty() => "reducer",
-        None => "none",
-    }
-}
-
-fn describe_tools(model: &Model, agent: &Agent) -> String {
-    let Some(scope) = &agent.scope else {
-        let names = model
-            .functions_of(FunctionKind::Agent)
-            .map(|function| code(&function.name.text));
-        let names: Vec<_> = names.take(MAX_LISTED + 1).collect();
-        return match names.len() {
-            1..=MAX_LISTED => format!("every registered function: {}", names.join(", ")),
-            _ => "every registered function".to_owned(),
-        };
-    };
-    let own = scope
-        .tools
-        .iter()
-        .map(|id| &model.functions[*id])
-        .map(|function| {
-            format!(
-                "{}{}",
-                code(&function.name.text),
-                if function.requires_approval {
-                    " (approval)"
-                } else {
-                    ""
-                }
-            )
-        });
-    let types = scope
-        .types
-        .iter()
-        .filter(|ty| ty.is_foreign())
-        .map(|ty| format!("all of {}", code(&ty.written.text)));
-    let functions = scope
-        .functions
-        .iter()
-        .filter(|f| f.is_foreign())
-        .map(|f| code(&f.written.text));
-    let external = scope
-        .external
-        .iter()
-        .map(|set| format!("the external set {}", code(&set.text)));
-    let all = list(own.chain(types).chain(functions).chain(external));
-    if all.is_empty() {
-        "none".to_owned()
-    } else {
-        all
-    }
-}
-
-fn settings(agent: &Agent) -> String {
-    let tokens = agent.max_output_tokens.map(|tokens| tokens.to_string());
-    let all = [
-        ("output", &agent.output),
-        ("client", &agent.client),
-        ("temperature", &agent.temperature),
-        ("max output tokens", &tokens),
-    ];
-    list(
-        all.into_iter()
-            .filter_map(|(name, value)| Some(format!("{name} {}", code(value.as_ref()?)))),
-    )
-}
-
-fn signature(function: &Function) -> String {
-    let parameters = function
-        .parameters()
-        .map(|parameter| match &parameter.default {
-            Some(default) => format!("{} = {default}", parameter.name.text),
-            None => parameter.name.text.clone(),
-        });
-    code(&format!("{}({})", function.name.text, list(parameters)))
 }

@@ -72,11 +72,23 @@ fn wrapper(
         }
         None => quote!(private::no_instance()),
     };
+    let mut given = Vec::new();
     for input in &function.inputs {
-        let Input::Model(parameter) = input else {
-            witnesses.push(quote!(private::witness()));
-            values.push(quote!(context));
-            continue;
+        let parameter = match input {
+            Input::Model(parameter) => parameter,
+            Input::Context => {
+                witnesses.push(quote!(private::witness()));
+                values.push(quote!(context));
+                continue;
+            }
+            Input::Given(_) => {
+                let slot = format_ident!("g{}", given.len());
+                slots.push(quote!(let #slot = private::GivenSlot::NEW;));
+                witnesses.push(quote!(#slot.witness()));
+                values.push(quote!(#slot.take(context)?));
+                given.push(slot);
+                continue;
+            }
         };
         let slot = format_ident!("p{}", names.len());
         let (name, description) = (&parameter.name.text, &parameter.description);
@@ -109,11 +121,11 @@ fn wrapper(
     let (name, description) = (&function.name.text, &function.description);
     let approval = function.requires_approval.then(|| quote!(.with_approval()));
     let infer =
-        (!names.is_empty()).then(|| quote!(let _ = || { let _ = #callee(#(#witnesses),*); };));
+        (!slots.is_empty()).then(|| quote!(let _ = || { let _ = #callee(#(#witnesses),*); };));
     quote! {
         #(#slots)*
         #infer
-        let signature = private::Signature::new(#name, #description, &[#(&#names),*])? #approval;
+        let signature = private::Signature::new(#name, #description, &[#(&#names),*])? #approval #(.needs(#given))*;
         let instance = #this;
         signature.#adapter(instance, move |this, mut json, context| #call)
     }

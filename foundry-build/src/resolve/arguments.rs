@@ -98,9 +98,16 @@ impl<'m> Arguments<'m> {
     }
 
     pub(super) fn has(&self, key: &str) -> bool {
-        self.left
+        self.place_of_key(key).is_some()
+    }
+
+    pub(super) fn place_of_key(&self, key: &str) -> Option<Place> {
+        let mut keys = self
+            .left
             .iter()
-            .any(|argument| matches!(&argument.key, Some((_, own)) if own == key))
+            .filter_map(|argument| argument.key.as_ref());
+        keys.find(|(_, own)| own == key)
+            .map(|(at, _)| self.place(*at))
     }
 
     pub(super) fn keyed(&mut self, key: &'static str) -> Option<&'m Argument> {
@@ -220,6 +227,11 @@ impl<'m> Arguments<'m> {
             "write it as a literal, without quotes",
         );
         None
+    }
+
+    /// A bound. One of 0 is left for the checks, which know what it bounds.
+    pub(super) fn bound(&mut self, key: &'static str) -> Option<(u32, Place)> {
+        self.number(key, 0..=u32::MAX, "a whole number from 1 up")
     }
 
     pub(super) fn order(&mut self, is_required: bool) -> Option<(i64, Place)> {

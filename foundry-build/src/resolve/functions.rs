@@ -5,7 +5,7 @@ use super::names::{Definition, Namespace, Resolved};
 use super::{GENERATED, Marked, Resolver};
 use crate::finding::Finding;
 use crate::marker::Marker;
-use crate::model::{Function, FunctionKind, Input, Name, Parameter, TypeId};
+use crate::model::{Function, FunctionKind, Given, Input, Name, Parameter, TypeId};
 use crate::rules::Code;
 use crate::scan::outline::{self, Argument, ItemKind, Passing, Receiver, TypeUse, Value};
 use crate::scan::tree::ModuleId;
@@ -25,7 +25,19 @@ impl Resolver<'_, '_> {
             return;
         };
         let ident = self.name_of(&marked.definition);
-        for unsupported in &signature.unsupported {
+        let given: Vec<_> = signature
+            .parameters
+            .iter()
+            .map(|p| self.given(*module, p))
+            .collect();
+        // A given value is not decoded, so it may hold a trait object or a borrow.
+        let is_in_given = |at| {
+            let before = signature
+                .parameters
+                .partition_point(|parameter| parameter.at <= at);
+            before > 0 && given[before - 1].is_some() && at < signature.parameters_end
+        };
+        for unsupported in signature.unsupported.iter().filter(|u| !is_in_given(u.at)) {
             let place = self.names.tree.place(*module, unsupported.at);
             let message = format!("`{}` {}", ident.text, unsupported.what);
             self.report(
@@ -34,15 +46,12 @@ impl Resolver<'_, '_> {
         }
         let (owner, path) = self.locate(marked, &ident);
         self.check_visible(*module, &signature.returns);
-        let parameters = signature
-            .parameters
-            .iter()
-            .filter(|p| self.names.holds(&p.attributes.cfg));
-        let parameters: Vec<_> = parameters.collect();
-        let inputs: Vec<_> = parameters
-            .into_iter()
-            .map(|p| self.input(*module, p))
-            .collect();
+        let mut inputs = Vec::new();
+        for (parameter, given) in signature.parameters.iter().zip(given) {
+            if self.names.holds(&parameter.attributes.cfg) {
+                inputs.push(self.input(*module, parameter, given));
+            }
+        }
 
         let owning_type = owner.map(|id| &self.out.model.types[id]);
         allowed.extend(owning_type.iter().flat_map(|ty| &ty.allowed));
@@ -180,7 +189,12 @@ impl Resolver<'_, '_> {
         }
     }
 
-    fn input(&mut self, module: ModuleId, parameter: &outline::Parameter) -> Input {
+    fn input(
+        &mut self,
+        module: ModuleId,
+        parameter: &outline::Parameter,
+        given: Option<Given>,
+    ) -> Input {
         let place = self.names.tree.place(module, parameter.at);
         let resolved = parameter
             .ty
@@ -210,6 +224,21 @@ impl Resolver<'_, '_> {
             return Input::Context;
         }
         self.check_visible(module, &parameter.ty);
+        if let Some(given) = given {
+            if parameter.passing != Passing::Owned {
+                let finding =
+                    Finding::new(Code::UnsupportedSignature, &place, "a `Given` is not lent");
+                self.report(finding.help("take it by value: it only shares the host's value"));
+            } else if !marks.is_empty() {
+                let finding = Finding::new(
+                    Code::Malformed,
+                    &place,
+                    "`#[param]` has no effect on a `Given`",
+                );
+                self.report(finding.help("remove it: the model never sees this parameter"));
+            }
+            return Input::Given(given);
+        }
         if marks.len() > 1 {
             self.report(
                 Finding::new(
@@ -273,7 +302,7 @@ fn default_json(literal: &Argument, ty: Option<&str>) -> Result<String, (String,
                 .collect();
             format!("[{}]", elements?.join(","))
         }
-        Value::Path(_) | Value::Code(_) => {
+        Value::Path(_) | Value::Code(_) | Value::Type(_) => {
             let help = "write a number, a string, a boolean or a list of them, as the model would";
             return Err(("`default` must be a literal".to_owned(), help));
         }

@@ -14,7 +14,12 @@ pub(super) enum Role {
     Condition,
     Reducer,
     Step,
+    Each,
+    Instructions,
 }
+
+/// The most parameters that `foundry_runtime` can pass to a method.
+const MAX_PARAMETERS: usize = 16;
 
 /// The methods of each type, from the modules that have been looked through.
 #[derive(Default)]
@@ -30,11 +35,23 @@ struct Method {
 }
 
 impl Resolver<'_, '_> {
-    pub(super) fn check_method(&mut self, owner: &Definition, name: &Name, role: Role) {
+    /// The method, if it is there and has the right form.
+    pub(super) fn check_method(
+        &mut self,
+        owner: &Definition,
+        name: &Name,
+        role: Role,
+    ) -> Option<Definition> {
         let (code, noun, signature) = match role {
             Role::Condition => (Code::ConditionMethod, "condition", "(output: &str) -> bool"),
             Role::Reducer => (Code::NodeMethod, "reducer", "(inputs: &[String]) -> String"),
             Role::Step => (Code::NodeMethod, "step", "(&self, inputs: &Inputs) -> T"),
+            Role::Each => (Code::ConditionMethod, "list", "(output: &Output) -> Vec<T>"),
+            Role::Instructions => (
+                Code::NodeMethod,
+                "instructions",
+                "(value: Given<T>) -> String",
+            ),
         };
         let (ty, wanted) = (&owner.item.name, format!("`fn {}{signature}`", name.text));
         let Some(method) = self.find_method(owner, &name.text) else {
@@ -46,21 +63,30 @@ impl Resolver<'_, '_> {
                 (None, _) => format!("add {wanted} to `impl {ty}`"),
             };
             let message = format!("`{ty}` has no {noun} method `{}`", name.text);
-            return self.report(Finding::new(code, &name.place, message).help(help));
+            self.report(Finding::new(code, &name.place, message).help(help));
+            return None;
         };
         let Definition { module, item } = &method.definition;
         let ItemKind::Function(function) = &item.kind else {
-            return;
+            return None;
+        };
+        let is_injected = matches!(role, Role::Step | Role::Instructions);
+        let arities = if is_injected {
+            0..=MAX_PARAMETERS
+        } else {
+            1..=1
         };
         let fault = match (role, function.receiver) {
             (Role::Step, Receiver::None | Receiver::Other) => {
                 Some("does not take `&self`".to_owned())
             }
-            (Role::Condition | Role::Reducer, Receiver::Shared | Receiver::Other) => {
+            (_, Receiver::Shared | Receiver::Other) if role != Role::Step => {
                 Some("takes `self`".to_owned())
             }
-            _ if function.arity != 1 => Some(format!("takes {} parameters", function.arity)),
-            _ if function.is_async && role != Role::Step => Some("is `async`".to_owned()),
+            _ if !arities.contains(&function.arity) => {
+                Some(format!("takes {} parameters", function.arity))
+            }
+            _ if function.is_async && !is_injected => Some("is `async`".to_owned()),
             _ => None,
         };
         if let Some(fault) = fault {
@@ -69,9 +95,12 @@ impl Resolver<'_, '_> {
             self.report(
                 Finding::new(code, &name.place, message).help(format!("write it as {wanted}")),
             );
-        } else if !method.is_for_trait && !self.names.is_visible(item, *module, owner.module) {
+            return None;
+        }
+        if !method.is_for_trait && !self.names.is_visible(item, *module, owner.module) {
             self.not_visible(name, &method.definition, &format!("the module of `{ty}`"));
         }
+        Some(method.definition)
     }
 
     /// Looks in the type's own module, and only then in the whole target.

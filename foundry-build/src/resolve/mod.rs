@@ -2,11 +2,15 @@
 
 mod access;
 mod arguments;
+mod data;
 mod description;
 mod functions;
+mod graphs;
 mod handoffs;
 mod methods;
 mod names;
+mod outputs;
+mod stops;
 mod types;
 mod workflows;
 
@@ -31,6 +35,16 @@ pub(crate) struct Resolution {
     pub(crate) is_partial: bool,
     /// The name of every item that carries a marker.
     pub(crate) seen: Vec<Name>,
+    pub(crate) hints: Hints,
+}
+
+/// What the marker attributes cannot tell for themselves.
+#[derive(Default)]
+pub(crate) struct Hints {
+    /// The structs whose `output` is visible enough to be an associated type.
+    pub(crate) open_outputs: Vec<Place>,
+    /// The parameters that findings can stand on, and that no marker is given the tokens of.
+    pub(crate) unmarked: BTreeSet<Place>,
 }
 
 /// An item that carries markers.
@@ -65,6 +79,8 @@ struct Resolver<'t, 'a> {
     reported: HashSet<DefinitionKey>,
     /// The items that carry a marker meant for another kind of item.
     misplaced: HashSet<DefinitionKey>,
+    /// The types whose `output` may be less visible than they are.
+    closed_outputs: HashMap<TypeId, outputs::Closed>,
 }
 
 /// What the manifest and the configuration say about names.
@@ -125,6 +141,7 @@ pub(crate) fn resolve<'t>(
         impls: methods::Impls::default(),
         reported: HashSet::new(),
         misplaced: HashSet::new(),
+        closed_outputs: HashMap::new(),
     };
     let marked = resolver.collect();
     let (functions, types): (Vec<_>, Vec<_>) = marked
@@ -140,6 +157,7 @@ pub(crate) fn resolve<'t>(
     types
         .iter()
         .for_each(|marked| resolver.connect_type(marked));
+    resolver.check_read_outputs();
     workflows::assemble(&mut resolver.out.model);
     resolver.out
 }

@@ -1,5 +1,6 @@
 //! Name resolution, as rustc does it for items: imports, globs, re-exports and aliases.
 
+use super::data::is_in_flow;
 use crate::cfg::Builds;
 use crate::scan::outline::{Item, ItemKind, ItemPath, Visibility};
 use crate::scan::tree::{Contents, ModuleId, ROOT, Tree};
@@ -66,7 +67,7 @@ pub(super) struct Names<'t, 'a> {
     pub(super) tree: &'t mut Tree<'a>,
     pub(super) build: Builds,
     crates: &'t BTreeSet<String>,
-    runtime: &'t str,
+    pub(super) runtime: &'t str,
     /// What each import leads to. `None` while it is being worked out, which breaks cycles.
     imports: HashMap<(DefinitionKey, Namespace), Option<Resolved>>,
     through_globs: HashMap<(ModuleId, String, Namespace, ModuleId), Resolved>,
@@ -107,8 +108,14 @@ impl<'t, 'a> Names<'t, 'a> {
 
     /// Whether `item`, declared in `module`, can be named from `viewer`.
     pub(super) fn is_visible(&self, item: &Item, module: ModuleId, viewer: ModuleId) -> bool {
-        let scope = match &item.visibility {
-            Visibility::Crate => return true,
+        self.scope(item, module)
+            .is_none_or(|scope| self.is_within(viewer, scope))
+    }
+
+    /// The module within which `item` is visible, or `None` if it is `pub`.
+    pub(super) fn scope(&self, item: &Item, module: ModuleId) -> Option<ModuleId> {
+        Some(match &item.visibility {
+            Visibility::Crate => return None,
             Visibility::Private => module,
             // The path can only name an ancestor, so its length says which.
             Visibility::In(path) => {
@@ -123,8 +130,7 @@ impl<'t, 'a> Names<'t, 'a> {
                     });
                 line.get(up).copied().unwrap_or(ROOT)
             }
-        };
-        self.is_within(viewer, scope)
+        })
     }
 
     /// Resolves `path` as written in `module`, without looking through type aliases.
@@ -249,7 +255,13 @@ impl<'t, 'a> Names<'t, 'a> {
                 }
                 let source = match self.import(module, glob, Namespace::Type) {
                     Some(Resolved::Module(source)) => source,
-                    Some(Resolved::Foreign(path)) if self.declares_nothing(&path) => continue,
+                    Some(Resolved::Foreign(path)) if self.declares_nothing(&path) => {
+                        let path = [path, vec![name.to_owned()]].concat();
+                        if namespace == Namespace::Type && is_in_flow(&path, self.runtime) {
+                            return Resolved::Foreign(path);
+                        }
+                        continue;
+                    }
                     Some(Resolved::Foreign(_) | Resolved::Unknown(_) | Resolved::Missing(_)) => {
                         otherwise = Resolved::Unknown(name.to_owned());
                         continue;

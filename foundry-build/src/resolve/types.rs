@@ -6,10 +6,8 @@ use super::names::{Definition, Namespace, Resolved};
 use super::{Marked, Resolver};
 use crate::finding::Finding;
 use crate::marker::Marker;
-use crate::model::{
-    Agent, Edge, Entry, FunctionId, Handoff, Instructions, Marks, Membership, Name,
-};
-use crate::model::{NodeSettings, Reducer, Reference, Referent, Scope, Stop, Type, TypeId};
+use crate::model::{Agent, FunctionId, Handoff, Instructions, Marks, Membership, Name, Nested};
+use crate::model::{Reference, Referent, Scope, Step, Stop, Type, TypeId};
 use crate::rules::Code;
 use crate::scan::outline::{ItemKind, ItemPath, Value};
 use crate::scan::tree::ModuleId;
@@ -46,7 +44,9 @@ impl Resolver<'_, '_> {
             description,
             allowed: Vec::new(),
             agent: None,
-            is_step: false,
+            step: None,
+            nested: None,
+            output: None,
             marks: Marks::default(),
         });
         types.len() - 1
@@ -75,15 +75,17 @@ impl Resolver<'_, '_> {
         let place = self.place_of(&marked.definition);
         let mut role = None;
         for (marker, mark) in marked.marks() {
-            if matches!(marker, Marker::Agent | Marker::Step | Marker::GraphReducer) {
+            if matches!(
+                marker,
+                Marker::Agent | Marker::Step | Marker::Workflow | Marker::GraphReducer
+            ) {
                 match role.replace(marker) {
                     Some(Marker::GraphReducer) if marker == Marker::GraphReducer => {}
                     Some(first) => {
                         let (name, first, second) =
                             (&marked.definition.item.name, first.name(), marker.name());
                         let message = format!("`{name}` has `#[{second}]` as well as `#[{first}]`");
-                        let help =
-                            "a struct is one agent, one step or a reducer; remove one attribute";
+                        let help = "a struct is one agent, step or workflow, or a reducer; remove one attribute";
                         self.report(Finding::new(Code::Malformed, &place, message).help(help));
                         continue;
                     }
@@ -107,24 +109,8 @@ impl Resolver<'_, '_> {
         arguments: &mut Arguments<'_>,
     ) -> Option<()> {
         match marker {
-            Marker::Agent | Marker::Step => {
-                let (name, description) = (arguments.text("name"), arguments.text("description"));
-                let agent = (marker == Marker::Agent).then(|| self.agent(definition, arguments));
-                if agent.is_none() {
-                    let run = Name {
-                        text: "run".to_owned(),
-                        place: self.place_of(definition),
-                    };
-                    self.check_method(definition, &run, Role::Step);
-                }
-                let ty = &mut self.out.model.types[id];
-                (ty.is_step, ty.agent) = (agent.is_none(), agent);
-                if let Some(name) = name {
-                    ty.name = name;
-                }
-                if let Some(description) = description {
-                    ty.description = description.text;
-                }
+            Marker::Agent | Marker::Step | Marker::Workflow => {
+                self.runner(id, definition, marker, arguments);
             }
             Marker::Handoff => {
                 let (target, when) = (arguments.target(), arguments.text("when"));
@@ -141,16 +127,17 @@ impl Resolver<'_, '_> {
                 self.marks(id).chats.push(Membership {
                     workflow: workflow?,
                     order,
+                    sees: None,
                 });
             }
             Marker::SequenceMember => {
-                let (workflow, order) = (
-                    arguments.subject("the sequence's name"),
-                    arguments.order(true),
-                );
+                let workflow = arguments.subject("the sequence's name");
+                let sees = self.sees(definition, arguments);
+                let order = arguments.order(true);
                 self.marks(id).sequences.push(Membership {
                     workflow: workflow?,
                     order,
+                    sees,
                 });
             }
             Marker::ChatStop | Marker::RunStop => {
@@ -160,10 +147,12 @@ impl Resolver<'_, '_> {
                 );
                 let expression = expression?;
                 let expression = arguments.name(&expression.value.to_string(), expression.at);
+                let meaning = self.meaning(definition.module, &expression.text);
                 let is_for_chats = marker == Marker::ChatStop;
                 self.marks(id).stops.push(Stop {
                     is_for_chats,
                     expression,
+                    meaning,
                     workflow,
                     key,
                 });
@@ -173,72 +162,54 @@ impl Resolver<'_, '_> {
         Some(())
     }
 
-    fn connect_to_graph(
+    pub(super) fn marks(&mut self, id: TypeId) -> &mut Marks {
+        &mut self.out.model.types[id].marks
+    }
+
+    /// Makes the type an agent, a step, or the stand-in of a workflow.
+    fn runner(
         &mut self,
         id: TypeId,
         definition: &Definition,
-        (marker, key): (Marker, u64),
+        marker: Marker,
         arguments: &mut Arguments<'_>,
-    ) -> Option<()> {
-        let graph = arguments.subject("the graph's name");
+    ) {
+        let (name, description) = (arguments.text("name"), arguments.text("description"));
         match marker {
-            Marker::GraphEntry => {
-                let routing = arguments.keyword("routing");
-                self.marks(id).entries.push(Entry {
-                    graph: graph?,
-                    routing,
-                });
+            Marker::Agent => {
+                self.out.model.types[id].agent = Some(self.agent(definition, arguments))
             }
-            Marker::GraphNode => {
-                let (join, routing) = (arguments.keyword("join"), arguments.keyword("routing"));
-                let terminal = arguments.flag("terminal");
-                self.marks(id).nodes.push(NodeSettings {
-                    graph: graph?,
-                    join,
-                    routing,
-                    terminal,
+            Marker::Step => {
+                let run = Name {
+                    text: "run".to_owned(),
+                    place: self.place_of(definition),
+                };
+                let run = self.check_method(definition, &run, Role::Step);
+                let step = run.map_or_else(Step::default, |run| {
+                    self.injected(definition, &run, Role::Step)
                 });
-            }
-            Marker::GraphReducer => {
-                let is_named = arguments.has("method");
-                let method = arguments.method("method", &definition.item.name);
-                let graph = graph?;
-                let is_known = method.is_some() || !is_named;
-                let method = method.unwrap_or_else(|| Name {
-                    text: "reduce".to_owned(),
-                    place: graph.place.clone(),
-                });
-                if is_known {
-                    self.check_method(definition, &method, Role::Reducer);
-                }
-                self.marks(id).reducers.push(Reducer { graph, method, key });
+                self.out.model.types[id].step = Some(step);
             }
             _ => {
-                let otherwise = arguments.flag("otherwise");
-                let is_required = arguments.switch("required").is_none_or(|(value, _)| value);
-                let condition = arguments.method("condition", &definition.item.name);
-                let (when, target) = (arguments.text("when"), arguments.target());
-                let (graph, target) = (graph?, self.type_reference(definition, target?));
-                if let Some(condition) = &condition {
-                    self.check_method(definition, condition, Role::Condition);
-                }
-                let edge = Edge {
-                    graph,
-                    target,
-                    condition,
-                    when,
-                    otherwise,
-                    is_required,
-                    key,
-                };
-                self.marks(id).edges.push(edge);
+                let name = arguments.subject("the workflow's name");
+                self.out.model.types[id].nested = name.map(|name| Nested {
+                    name,
+                    candidates: Vec::new(),
+                });
             }
         }
-        Some(())
-    }
-
-    fn marks(&mut self, id: TypeId) -> &mut Marks {
-        &mut self.out.model.types[id].marks
+        if let Some(Value::Type((text, ty))) = arguments.keyed("output").map(|output| &output.value)
+        {
+            self.output(id, definition, ty);
+            self.out.model.types[id].output = Some(text.clone());
+        }
+        let ty = &mut self.out.model.types[id];
+        if let Some(name) = name {
+            ty.name = name;
+        }
+        if let Some(description) = description {
+            ty.description = description.text;
+        }
     }
 
     fn agent(&mut self, definition: &Definition, arguments: &mut Arguments<'_>) -> Agent {
@@ -265,8 +236,12 @@ impl Resolver<'_, '_> {
             arguments.texts("function_groups"),
             arguments.texts("external_tools"),
         );
-        let is_scoped =
-            types.is_some() || functions.is_some() || groups.is_some() || external.is_some();
+        let delegates = arguments.paths("delegates");
+        let is_scoped = delegates.is_some()
+            || types.is_some()
+            || functions.is_some()
+            || groups.is_some()
+            || external.is_some();
         let scope = is_scoped.then(|| Scope {
             types: types
                 .iter()
@@ -288,19 +263,32 @@ impl Resolver<'_, '_> {
             1..=u32::MAX,
             "a whole number from 1 up",
         );
+        let method = arguments.method("extra_instructions", &definition.item.name);
+        let extra_instructions = method.map(|name| {
+            let method = self.check_method(definition, &name, Role::Instructions);
+            let taken = method.map(|method| self.injected(definition, &method, Role::Instructions));
+            (name, taken.unwrap_or_default().given)
+        });
         Agent {
             instructions,
             scope,
-            output: arguments
-                .keyed("output")
-                .map(|argument| argument.value.to_string()),
+            extra_instructions,
+            delegates: delegates
+                .iter()
+                .flatten()
+                .map(|path| self.type_reference(definition, path))
+                .collect(),
             client: arguments.text("client").map(|client| client.text),
             temperature: temperature.map(|(value, _)| format!("{value:?}")),
             max_output_tokens: tokens.map(|(value, _)| value),
         }
     }
 
-    fn type_reference(&mut self, scope: &Definition, path: &ItemPath) -> Reference<TypeId> {
+    pub(super) fn type_reference(
+        &mut self,
+        scope: &Definition,
+        path: &ItemPath,
+    ) -> Reference<TypeId> {
         let module = scope.module;
         let resolved = match path.as_word() {
             Some("Self") => Resolved::Item(scope.clone()),

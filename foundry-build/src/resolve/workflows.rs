@@ -16,6 +16,21 @@ pub(super) fn assemble(model: &mut Model) {
     workflows.extend(graphs(types));
     (model.workflows, model.webs) = (workflows, webs);
     fill_scopes(model);
+    find_nested(model);
+}
+
+fn find_nested(
+    Model {
+        types, workflows, ..
+    }: &mut Model,
+) {
+    let mut by_name: HashMap<_, Vec<_>> = HashMap::new();
+    for (index, workflow) in workflows.iter().enumerate() {
+        by_name.entry(&workflow.name.text).or_default().push(index);
+    }
+    for nested in types.iter_mut().filter_map(|ty| ty.nested.as_mut()) {
+        nested.candidates = by_name.get(&nested.name.text).cloned().unwrap_or_default();
+    }
 }
 
 pub(super) fn workflow(

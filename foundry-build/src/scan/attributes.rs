@@ -131,7 +131,8 @@ fn argument(input: ParseStream<'_>, origin: Position) -> syn::Result<Argument> {
     }
     let at = origin.of(input.span());
     let value = if matches!(&key, Some((_, key)) if key == "output") {
-        source(&input.parse::<syn::Type>()?)
+        let ty = input.parse::<syn::Type>()?;
+        Value::Type((source_text(&ty), syntax::type_use(&ty, origin)))
     } else if input.peek(syn::LitStr) && (input.peek2(Token![,]) || is_last(input)) {
         // By far the commonest value, and much quicker to read than as an expression.
         Value::Text(input.parse::<syn::LitStr>()?.value())
@@ -187,11 +188,15 @@ fn value(expression: &Expr, origin: Position) -> Value {
 }
 
 fn source(syntax: &impl ToTokens) -> Value {
+    Value::Code(source_text(syntax))
+}
+
+fn source_text(syntax: &impl ToTokens) -> String {
     let text = syntax
         .span()
         .source_text()
         .unwrap_or_else(|| syntax.to_token_stream().to_string());
-    Value::Code(text.lines().map(str::trim).collect::<Vec<_>>().join(" "))
+    text.lines().map(str::trim).collect::<Vec<_>>().join(" ")
 }
 
 pub(super) fn first_span(syntax: &impl ToTokens) -> Span {

@@ -4,12 +4,13 @@ use super::attributes;
 use super::header::{has_long_chain, shape, tail};
 use super::lexer::{Kind, Lexer, Token};
 use super::outline::{Attributes, Fault, Function, Impl, Item, ItemKind, ItemPath, Outline};
-use super::outline::{TypeUse, Visibility};
+use super::outline::{Receiver, TypeUse, Value, Visibility};
 use super::survey::{attribute_names, may_be_marker};
 use super::syntax;
 use crate::limits::MAX_CHAIN;
 use crate::marker::Marker;
 use crate::position::{Lines, Position};
+use std::collections::HashSet;
 use std::ops::Range;
 use std::rc::Rc;
 use syn::parse::{Parse, ParseStream, Parser};
@@ -19,6 +20,7 @@ pub(super) fn outline(text: &str) -> Outline {
         text,
         lines: Lines::new(text),
         faults: Vec::new(),
+        named_methods: HashSet::new(),
     };
     let mut outline = splitter.scope(Lexer::file(text));
     outline.faults = splitter.faults;
@@ -29,6 +31,8 @@ struct Splitter<'a> {
     text: &'a str,
     lines: Lines<'a>,
     faults: Vec<Fault>,
+    /// The methods that `each` and `extra_instructions` have named so far.
+    named_methods: HashSet<String>,
 }
 
 /// What stands before an item's keyword.
@@ -122,6 +126,13 @@ impl<'a> Splitter<'a> {
         } else {
             Attributes::default()
         };
+        for argument in attributes.marks.iter().flat_map(|mark| &mark.arguments) {
+            if let (Some((_, key)), Value::Path(method)) = (&argument.key, &argument.value)
+                && (key == "each" || key == "extra_instructions")
+            {
+                self.named_methods.insert(method.last().to_owned());
+            }
+        }
         let mut visibility = Visibility::Private;
         if token.text == "pub" {
             visibility = Visibility::Crate;
@@ -234,16 +245,26 @@ impl<'a> Splitter<'a> {
             "const" | "static" => ItemKind::Value,
             "type" if self.text[header.clone()].contains('=') => {
                 let parsed = self.parse(header, syntax::alias_target);
-                let target = parsed.map(|(ty, origin)| syntax::type_use(&ty, origin));
+                let target = parsed.map(|((parameters, ty), origin)| TypeUse {
+                    parameters,
+                    ..syntax::type_use(&ty, origin)
+                });
                 ItemKind::Alias(target.unwrap_or_default())
             }
             "type" => ItemKind::Alias(TypeUse::default()),
             "fn" => {
                 let (receiver, arity) = shape(after_name.clone());
-                let signature = (!head.attributes.marks.is_empty())
+                let (is_marked, faults) = (!head.attributes.marks.is_empty(), self.faults.len());
+                let is_wanted = is_marked
+                    || arity > 0 && self.may_pass_data(name.text, receiver, header.clone());
+                let signature = is_wanted
                     .then(|| self.parse(header, syn::Signature::parse))
                     .flatten()
                     .map(|(signature, origin)| super::signature::read(&signature, origin));
+                // Most functions without a marker have nothing to do with the registry.
+                if !is_marked {
+                    self.faults.truncate(faults);
+                }
                 ItemKind::Function(Function {
                     is_async: head.is_async,
                     receiver,
@@ -267,6 +288,21 @@ impl<'a> Splitter<'a> {
             self.buried(&head, after_name.at..lexer.at, items);
         }
         Some(())
+    }
+
+    /// Whether a function could be a step's `run`, or the method of an `each` or of
+    /// `extra_instructions`. The attribute that says so may be in another file.
+    fn may_pass_data(&self, name: &str, receiver: Receiver, header: Range<usize>) -> bool {
+        match receiver {
+            Receiver::Shared => name == "run",
+            Receiver::None => {
+                let header = &self.text[header];
+                self.named_methods.contains(name)
+                    || header.contains("-> Vec<")
+                    || header.contains("Given<")
+            }
+            Receiver::Other => false,
+        }
     }
 
     /// Finds markers inside a body. Where a `cfg` or a macro could remove them, the markers

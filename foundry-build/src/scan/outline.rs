@@ -61,7 +61,7 @@ variants! {
     #[derive(Clone)]
     enum Visibility {
         0 => Private,
-        /// `pub` and `pub(crate)`, which are the same to code in the crate.
+        /// `pub`.
         1 => Crate,
         2 => In(module: Vec<String>),
     }
@@ -89,12 +89,15 @@ impl ItemPath {
 
 record! {
     /// The paths that a type is written with.
-    #[derive(Default)]
+    #[derive(Clone, Default)]
     struct TypeUse {
         /// Whether the first path is the type itself, as in `Vec<T>` but not `&T`.
         is_path: bool,
-        has_arguments: bool,
+        /// Whether a macro, a trait or a projection names something that `paths` lacks.
+        is_opaque: bool,
         paths: Vec<ItemPath>,
+        /// For the target of an alias, the alias's type parameters.
+        parameters: Vec<String>,
     }
 }
 
@@ -119,7 +122,7 @@ record! {
         receiver: Receiver,
         /// The number of parameters, without the receiver.
         arity: usize,
-        /// Only for a function that may carry a marker.
+        /// Only for a function that may carry a marker, or that a workflow may pass data to.
         signature: Option<Signature>,
     }
 }
@@ -136,6 +139,7 @@ variants! {
 record! {
     struct Signature {
         parameters: Vec<Parameter>,
+        parameters_end: Position,
         returns: TypeUse,
         unsupported: Vec<Unsupported>,
     }
@@ -216,8 +220,10 @@ variants! {
         2 => Bool(value: bool),
         3 => Path(path: ItemPath),
         4 => List(values: Vec<Argument>),
-        /// Any other expression or type, as written.
+        /// Any other expression, as written.
         5 => Code(source: String),
+        /// A type as written, and its paths.
+        6 => Type(ty: (String, TypeUse)),
     }
 }
 
@@ -226,7 +232,7 @@ impl std::fmt::Display for Value {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::Text(text) => write!(f, "{text:?}"),
-            Self::Number(text) | Self::Code(text) => f.write_str(text),
+            Self::Number(text) | Self::Code(text) | Self::Type((text, _)) => f.write_str(text),
             Self::Bool(value) => write!(f, "{value}"),
             Self::Path(path) => f.write_str(&path.segments.join("::")),
             Self::List(_) => f.write_str("[…]"),

@@ -53,6 +53,7 @@ pub(super) fn read(signature: &syn::Signature, origin: Position) -> Signature {
     };
     Signature {
         parameters,
+        parameters_end: origin.of(signature.paren_token.span.close()),
         returns,
         unsupported: reader.unsupported,
     }

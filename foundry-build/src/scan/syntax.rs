@@ -38,16 +38,26 @@ pub(super) fn without_parentheses(mut ty: &syn::Type) -> &syn::Type {
 }
 
 pub(super) fn type_use(ty: &syn::Type, origin: Position) -> TypeUse {
-    struct Paths(Vec<ItemPath>, Position);
+    struct Paths(Vec<ItemPath>, Position, bool);
     impl Visit<'_> for Paths {
         fn visit_type_path(&mut self, ty: &syn::TypePath) {
             if ty.qself.is_none() {
                 self.0.push(item_path(&ty.path, self.1));
             }
+            self.2 |= ty.qself.is_some();
             visit::visit_type_path(self, ty);
         }
+
+        fn visit_trait_bound(&mut self, bound: &syn::TraitBound) {
+            self.2 = true;
+            visit::visit_trait_bound(self, bound);
+        }
+
+        fn visit_macro(&mut self, _: &syn::Macro) {
+            self.2 = true;
+        }
     }
-    let mut paths = Paths(Vec::new(), origin);
+    let mut paths = Paths(Vec::new(), origin, false);
     paths.visit_type(ty);
     let head = match without_parentheses(ty) {
         syn::Type::Path(ty) if ty.qself.is_none() => ty.path.segments.last(),
@@ -55,26 +65,31 @@ pub(super) fn type_use(ty: &syn::Type, origin: Position) -> TypeUse {
     };
     TypeUse {
         is_path: head.is_some(),
-        has_arguments: head.is_some_and(|segment| !segment.arguments.is_none()),
+        is_opaque: paths.2,
         paths: paths.0,
+        parameters: Vec::new(),
     }
 }
 
-/// Parses `type Name<…> = Target`, and gives the target.
-pub(super) fn alias_target(input: ParseStream<'_>) -> syn::Result<syn::Type> {
+/// Parses `type Name<…> = Target`, and gives the type parameters and the target.
+pub(super) fn alias_target(input: ParseStream<'_>) -> syn::Result<(Vec<String>, syn::Type)> {
     while !input.peek(Token![type]) {
         input.call(syn::Ident::parse_any)?;
     }
     input.parse::<Token![type]>()?;
     input.call(syn::Ident::parse_any)?;
-    input.parse::<syn::Generics>()?;
+    let generics = input.parse::<syn::Generics>()?;
+    let parameters = generics
+        .type_params()
+        .map(|parameter| name(&parameter.ident));
     // Bounds and `where` clauses can stand on either side of the `=`.
     while !input.is_empty() && !input.peek(Token![=]) {
         input.parse::<proc_macro2::TokenTree>()?;
     }
     let target = input.parse::<Token![=]>().and_then(|_| input.parse());
     input.parse::<TokenStream>()?;
-    Ok(target.unwrap_or_else(|_| syn::Type::Verbatim(TokenStream::new())))
+    let target = target.unwrap_or_else(|_| syn::Type::Verbatim(TokenStream::new()));
+    Ok((parameters.collect(), target))
 }
 
 pub(super) struct ImplHeader {

@@ -46,7 +46,7 @@ fn the_generator_reports_exactly_what_each_case_expects() {
 fn project_of(cases: &[Case]) -> Project {
     let project = Project::new(
         "library",
-        "respan.path = 'respan'\nschemars = '1'\nserde = '1'\n[features]\nbilling = []",
+        "respan.path = 'respan'\nschemars = '1'\nserde = { version = '1', features = ['derive'] }\n[features]\nbilling = []",
     );
     project.write(
         "respan/Cargo.toml",
@@ -123,6 +123,11 @@ fn has_only_its_errors(case: &Case, messages: &[&Message], file: &str) -> bool {
         [shown @ .., last] if last.is_closing() => (shown, last.text.as_str()),
         shown => (shown, ""),
     };
+    // rustc says in its own words, at the same parameter, that `OutputOf` cannot name a type.
+    let shown: Vec<_> = shown
+        .iter()
+        .filter(|message| !message.text.ends_with("cannot be read by its type"))
+        .collect();
     let is_shown = |error: &&Expected| {
         shown.iter().any(|message| {
             (&*message.file, message.line, message.column) == (file, error.line, error.column)

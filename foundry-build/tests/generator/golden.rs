@@ -8,7 +8,7 @@ use std::path::Path;
 
 #[test]
 fn outputs_match_the_golden_files() {
-    for fixture in ["consumer", "workflows"] {
+    for fixture in ["consumer", "workflows", "inbox"] {
         let out = tempfile::tempdir().unwrap();
         Config::new()
             .manifest_dir(repository().join("fixtures").join(fixture))

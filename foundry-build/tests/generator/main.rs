@@ -13,4 +13,5 @@ mod manual;
 mod package;
 mod scan;
 mod settings;
+mod soundness;
 mod wiring;

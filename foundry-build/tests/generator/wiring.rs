@@ -2,9 +2,10 @@
 //!
 //! Statements are separated by `;`. The first is the kind and the members, as in `graph a b c`, of
 //! which the first is the entry. `b: step wait_any` sets up a member, which is otherwise an agent,
-//! and `a>b if optional` is an edge or a handoff.
+//! and `a>b if optional` is an edge or a handoff. A `nested` member is a sequence of two agents.
 
 use crate::package::Package;
+use foundry_runtime::flow::Sees;
 use foundry_runtime::testing::ScriptedClient;
 use foundry_runtime::topology::{Join, Routing};
 use foundry_runtime::{
@@ -25,6 +26,13 @@ pub(crate) struct Words<'a>(Vec<&'a str>);
 impl<'a> Words<'a> {
     pub(crate) fn has(&self, word: &str) -> bool {
         self.0.contains(&word)
+    }
+
+    /// The values of `key=a,b`.
+    pub(crate) fn list(&self, key: &str) -> impl Iterator<Item = &'a str> + use<'a> {
+        self.value(key)
+            .into_iter()
+            .flat_map(|list| list.split_terminator(','))
     }
 
     pub(crate) fn value(&self, key: &str) -> Option<&'a str> {
@@ -52,6 +60,10 @@ pub(crate) trait Behaviour {
 
     fn step(&self, name: &str, _: &Words<'_>) -> Step {
         Step::new(name, |_| async { Ok("") })
+    }
+
+    fn items(&self, edge: Edge) -> Edge {
+        edge.each_in_text(|_| vec![0; 0])
     }
 
     fn condition(&self, edge: Edge) -> Edge {
@@ -97,6 +109,8 @@ impl<'a> Wiring<'a> {
             };
             let mut marks = vec![if words.has("step") {
                 format!("foundry_step(name = {published:?}, {output})")
+            } else if words.has("nested") {
+                format!("foundry_workflow(\"inner\", name = {published:?})")
             } else if words.has("reducer") {
                 "agent_graph_reducer(\"w\")".to_owned()
             } else {
@@ -105,14 +119,33 @@ impl<'a> Wiring<'a> {
             marks.extend(self.place(index, words));
             let edges = self.edges.iter().filter(|(from, ..)| from == name);
             marks.extend(edges.map(|(_, to, words)| self.edge_mark(to, words)));
-            let parameters = "_: &Inputs";
+            // Each has a line of its own, by which a test can tell whose finding it has.
+            let parameters: String = words
+                .list("reads")
+                .map(|node| {
+                    let is_list = self
+                        .edges
+                        .iter()
+                        .any(|(_, to, words)| *to == node && words.has("each"));
+                    let (open, close) = if is_list { ("Vec<", ">") } else { ("", "") };
+                    format!("\n_: {open}OutputOf<{node}>{close}, // {name} reads {node}\n")
+                })
+                .collect();
             writeln!(
                 source,
                 "#[{}]\nstruct {name};\nimpl {name} {{ fn run(&self, {parameters}) {{}} \
-                 fn reduce(_: &[String]) -> String {{}} fn test(_: &str) -> bool {{}} }}",
+                 fn reduce(_: &[String]) -> String {{}} fn test(_: &str) -> bool {{}} \
+                 fn list(_: &str) -> Vec<u8> {{}} }}",
                 marks.join("]\n#["),
             )
             .unwrap();
+        }
+        if self.members.iter().any(|(_, words)| words.has("nested")) {
+            for order in 0..2 {
+                source += &format!(
+                    "#[foundry_agent] #[agent_sequence_member(\"inner\", order = {order})] struct Inner{order};\n"
+                );
+            }
         }
         source
     }
@@ -124,6 +157,9 @@ impl<'a> Wiring<'a> {
         }
         if words.has("wait_any") {
             settings += ", join = wait_any";
+        }
+        if let Some(sees) = words.value("sees") {
+            settings += &format!(", sees = [{sees}]");
         }
         let entry = (index == 0).then(|| "agent_graph_entry(\"w\")".to_owned());
         match self.kind {
@@ -145,6 +181,7 @@ impl<'a> Wiring<'a> {
         }
         let arguments = words.0.iter().map(|word| match *word {
             "if" => ", condition = test".to_owned(),
+            "each" => ", each = list".to_owned(),
             "when" => ", when = \"x\"".to_owned(),
             "optional" => ", required = false".to_owned(),
             word => format!(", {word}"),
@@ -167,7 +204,14 @@ impl<'a> Wiring<'a> {
         for (name, words) in &self.members {
             let name = words.value("name").unwrap_or(name);
             let node = if words.has("step") {
-                behaviour.step(name, words).into()
+                words
+                    .list("reads")
+                    .fold(behaviour.step(name, words), Step::reads)
+                    .into()
+            } else if words.has("nested") {
+                let inner = ["Inner0", "Inner1"]
+                    .map(|name| foundry.create_agent(AgentOptions::new(name)).unwrap());
+                Workflow::sequence("inner", inner)?.as_node(name)
             } else if words.has("reducer") {
                 Reducer::new(name, |outputs| outputs.concat()).into()
             } else {
@@ -178,7 +222,10 @@ impl<'a> Wiring<'a> {
                 agents.push(foundry.create_agent(options)?);
                 Node::from(&agents[agents.len() - 1])
             };
-            nodes.push(node);
+            nodes.push(match words.value("sees") {
+                Some(_) => node.sees(words.list("sees").fold(Sees::nothing(), Sees::node)),
+                None => node,
+            });
         }
         match self.kind {
             "chat" => Workflow::group_chat("w", agents),
@@ -223,6 +270,9 @@ impl<'a> Wiring<'a> {
                     ("when", _) => edge.when("x"),
                     ("otherwise", _) => edge.otherwise(),
                     ("optional", _) => edge.optional(),
+                    ("each", _) => behaviour.items(edge),
+                    ("repeat", times) => edge.repeat(times.parse().unwrap()),
+                    ("max_items", items) => edge.max_items(items.parse().unwrap()),
                     _ => panic!("an edge takes no `{word}`"),
                 }
             });

@@ -14,6 +14,9 @@ pub(crate) enum Role {
     Function,
     Agent,
     Step,
+    Workflow,
+    /// A place in a sequence or a graph, with the name of its hidden item.
+    Member(&'static str),
     Handoff,
     Edge,
     Reducer,
@@ -67,6 +70,9 @@ pub(crate) fn expand(
             name: &item.name,
             arguments: &arguments,
         };
+        if matches!(role, Role::Agent | Role::Step | Role::Workflow) {
+            output.extend(helpers.typed_node(item.is_private));
+        }
         output.extend(helpers.emit(role, is_faulty || is_name_faulty));
     }
     errors.extend(output);

@@ -5,9 +5,10 @@
 
 use crate::arguments::{Arguments, as_path};
 use crate::expand::Role;
-use crate::scan::{Kind, Scan};
+use crate::scan::{Kind, Scan, is_editor};
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
+use syn::ext::IdentExt as _;
 
 pub(crate) struct Helpers<'a> {
     pub(crate) scan: &'a Scan,
@@ -34,10 +35,14 @@ impl Helpers<'_> {
     pub(crate) fn emit(&self, role: Role, is_faulty: bool) -> Option<TokenStream> {
         let items = match role {
             Role::Plain | Role::Function => return None,
-            Role::Agent if is_faulty => self.output()?,
+            Role::Agent | Role::Step | Role::Workflow if is_faulty => self.output()?,
+            // rustc would only object to the same parameters again, and away from them.
+            Role::Step if self.scan.has_unmarked_errors => self.output()?,
             _ if is_faulty => return None,
             Role::Agent => self.agent(),
             Role::Step => self.step(),
+            Role::Workflow => self.workflow(),
+            Role::Member(role) => self.sees(role)?,
             Role::Handoff => self.handoff()?,
             Role::Edge => self.edge()?,
             Role::Reducer => self.reducer()?,
@@ -48,6 +53,30 @@ impl Helpers<'_> {
             #[doc(hidden)]
             #[allow(dead_code, deprecated, private_interfaces)]
             impl #name { #items }
+        })
+    }
+
+    /// Lets `OutputOf` name the node's `output`. Where that is less visible than the node, the
+    /// associated type would not compile, so it takes the scan's word that it is not.
+    pub(crate) fn typed_node(&self, is_private: bool) -> Option<TokenStream> {
+        let (runtime, name, output) = (&self.runtime, self.name, self.arguments.output.as_ref()?);
+        let published = match self.arguments.keyed("name") {
+            Some(syn::Expr::Lit(syn::ExprLit {
+                lit: syn::Lit::Str(text),
+                ..
+            })) => text.value(),
+            _ => name.unraw().to_string(),
+        };
+        let is_open = is_private || !self.scan.at(name.span(), Kind::OpenOutput).is_empty();
+        (is_open || is_editor()).then(|| {
+            quote! {
+                #[allow(deprecated)]
+                impl #runtime::flow::DeclaredNode for #name {
+                    const NODE: &'static ::core::primitive::str = #published;
+                    const IS_TYPED: ::core::primitive::bool = true;
+                    type Output = #output;
+                }
+            }
         })
     }
 
@@ -83,25 +112,76 @@ impl Helpers<'_> {
             self.arguments.paths("functions"),
         );
         let foreign = types.iter().filter(|path| self.is_foreign(path));
+        let extra = self
+            .arguments
+            .keyed("extra_instructions")
+            .filter(|_| !self.scan.has_unmarked_errors);
+        let extra = extra.and_then(|written| self.method(written)).into_iter();
+        let delegates = self.delegates();
         quote! {
             #constant
+            #delegates
             #output_constant
             pub(crate) fn __foundry_options(#options: #runtime::AgentOptions) -> #runtime::AgentOptions {
                 #(#runtime::__private::expect_tool_type::<#foreign>();)*
+                #(let #options = #runtime::__private::extra_instructions!(#options, #extra);)*
                 #options #instructions #(.output::<#output>())* #(.function_type::<#types>())* #(.function(#functions))*
             }
         }
     }
 
+    fn delegates(&self) -> Option<TokenStream> {
+        let (runtime, delegates) = (&self.runtime, self.arguments.paths("delegates"));
+        let foreign = delegates.iter().filter(|path| self.is_foreign(path));
+        (!delegates.is_empty()).then(|| {
+            quote! {
+                pub(crate) fn __foundry_delegates() -> ::std::vec::Vec<#runtime::__private::TypeKey> {
+                    #(#runtime::__private::expect_delegate::<#foreign>();)*
+                    ::std::vec![#(#runtime::__private::TypeKey::of::<#delegates>()),*]
+                }
+            }
+        })
+    }
+
+    fn workflow(&self) -> TokenStream {
+        let (runtime, workflow, name) = (&self.runtime, local("workflow"), local("name"));
+        let nest = match &self.arguments.output {
+            Some(output) => quote!(as_typed_node::<#output>),
+            None => quote!(as_node),
+        };
+        let output = self.output();
+        quote! {
+            #output
+            pub(crate) fn __foundry_node(#workflow: &#runtime::Workflow, #name: &::core::primitive::str) -> #runtime::Node {
+                #workflow.#nest(#name)
+            }
+        }
+    }
+
+    fn sees(&self, role: &str) -> Option<TokenStream> {
+        let (mention, mut nodes) = (self.arguments.hidden(role), self.arguments.paths("sees"));
+        nodes.retain(|path| !path.is_ident("input"));
+        (!nodes.is_empty()).then(|| quote!(fn #mention(_: (#(&#nodes,)*)) {}))
+    }
+
     fn step(&self) -> TokenStream {
         let (runtime, name, instances) = (&self.runtime, local("name"), local("instances"));
         let run = quote_spanned!(self.name.span()=> Self::run);
+        let make = match &self.arguments.output {
+            Some(output) => {
+                let declared = quote_spanned!(first_span(output)=> Self::__FOUNDRY_OUTPUT);
+                quote!(typed, #declared)
+            }
+            None => quote!(new),
+        };
+        let output = self.output();
         quote! {
+            #output
             pub(crate) fn __foundry_step(
                 #name: &'static ::core::primitive::str,
                 #instances: &mut #runtime::__private::Instances,
             ) -> #runtime::__private::Made<#runtime::Step> {
-                #runtime::__private::step!(#name, #instances, #run)
+                #runtime::__private::step!(#name, #instances, #run, #make)
             }
         }
     }
@@ -129,21 +209,21 @@ impl Helpers<'_> {
             .filter_map(as_path)
             .find(|path| !is_flag(path))?;
         let mention = self.arguments.hidden("edge");
-        let condition = self
-            .arguments
-            .keyed("condition")
-            .and_then(|written| self.method(written))
-            .map(|method| {
-                let hidden = self.arguments.hidden("condition");
-                quote! {
-                    pub(crate) fn #hidden(#edge: #runtime::Edge) -> #runtime::Edge {
-                        #[allow(unused_imports)]
-                        use #runtime::__private::NoOutput as _;
-                        #runtime::__private::guard(#edge, Self::__FOUNDRY_OUTPUT, #method)
-                    }
+        let methods = [("condition", quote!(guard)), ("each", quote!(each))];
+        let methods = methods.into_iter().filter_map(|(key, apply)| {
+            let (method, hidden) = (
+                self.method(self.arguments.keyed(key)?)?,
+                self.arguments.hidden(key),
+            );
+            Some(quote! {
+                pub(crate) fn #hidden(#edge: #runtime::Edge) -> #runtime::Edge {
+                    #[allow(unused_imports)]
+                    use #runtime::__private::NoOutput as _;
+                    #runtime::__private::#apply(#edge, Self::__FOUNDRY_OUTPUT, #method)
                 }
-            });
-        Some(quote!(fn #mention(_: &#target) {} #condition))
+            })
+        });
+        Some(quote!(fn #mention(_: &#target) {} #(#methods)*))
     }
 
     fn reducer(&self) -> Option<TokenStream> {

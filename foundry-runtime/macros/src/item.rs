@@ -7,6 +7,7 @@ pub(crate) struct Item {
     pub(crate) name: Ident,
     /// A struct without generics, which is all that hidden items are added to.
     pub(crate) is_plain_struct: bool,
+    pub(crate) is_private: bool,
 }
 
 /// The tokens, without the invisible groups that `macro_rules!` puts around fragments.
@@ -40,6 +41,7 @@ impl Item {
         Some(Self {
             name: name.clone(),
             is_plain_struct,
+            is_private: !(0..keyword).any(|index| is_one_of(index, &["pub"])),
         })
     }
 }

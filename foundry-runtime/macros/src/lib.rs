@@ -11,6 +11,7 @@ mod helpers;
 mod item;
 mod registry;
 mod scan;
+mod unmarked;
 
 use expand::{Role, expand};
 use proc_macro::TokenStream;
@@ -59,11 +60,13 @@ pub fn agent_function_group(arguments: TokenStream, item: TokenStream) -> TokenS
 /// | `functions = [path]` | these agent functions |
 /// | `function_groups = ["group"]` | the agent functions in these groups |
 /// | `external_tools = ["set"]` | sets of tools that are bound at start-up |
+/// | `delegates = [Agent, Workflow]` | these agents and `#[foundry_workflow]`s, as tools |
+/// | `extra_instructions = method` | an associated function whose text follows the instructions |
 /// | `output = Type` | the reply is decoded as this type |
 /// | `client = "name"` | a named chat client |
 /// | `temperature = 0.2`, `max_output_tokens = 500` | model settings |
 ///
-/// With none of the four lists, the agent has every registered agent function. Otherwise it has
+/// With none of the five lists, the agent has every registered agent function. Otherwise it has
 /// their union, so `function_types = []` means none.
 #[proc_macro_attribute]
 pub fn foundry_agent(arguments: TokenStream, item: TokenStream) -> TokenStream {
@@ -72,11 +75,21 @@ pub fn foundry_agent(arguments: TokenStream, item: TokenStream) -> TokenStream {
 
 /// Declares a struct to be plain code that stands in a sequence or a graph.
 ///
-/// The struct has `fn run(&self, inputs: &Inputs) -> T`, which may be `async` and may return a
-/// `Result`. `name = "…"` sets the published name.
+/// The struct has `fn run(&self, …) -> T`, which may be `async` and may return a `Result`. It takes
+/// any of `OutputOf<Node>`, `Item<T>`, `Given<T>`, `&ToolContext` and `&Inputs`. `name = "…"` sets
+/// the published name, and `output = T` the type that later nodes read.
 #[proc_macro_attribute]
 pub fn foundry_step(arguments: TokenStream, item: TokenStream) -> TokenStream {
     expand(Role::Step, arguments, item)
+}
+
+/// Makes a struct stand for a declared workflow: `#[foundry_workflow("research")]`.
+///
+/// It can be a member wherever a step can, or a delegate. It takes `name`, `description`, and
+/// `output = T` for the type of the workflow's answer.
+#[proc_macro_attribute]
+pub fn foundry_workflow(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    expand(Role::Workflow, arguments, item)
 }
 
 /// Lets an agent pass the conversation on: `#[agent_handoffs_to(Target, when = "…")]`.
@@ -96,9 +109,11 @@ pub fn agent_group_chat_member(arguments: TokenStream, item: TokenStream) -> Tok
 }
 
 /// Adds an agent or a step to a sequence: `#[agent_sequence_member("pipeline", order = 1)]`.
+///
+/// It takes `sees` as [`macro@agent_graph_node`] does.
 #[proc_macro_attribute]
 pub fn agent_sequence_member(arguments: TokenStream, item: TokenStream) -> TokenStream {
-    expand(Role::Plain, arguments, item)
+    expand(Role::Member("sequence"), arguments, item)
 }
 
 /// Makes an agent or a step the entry of a graph: `#[agent_graph_entry("graph")]`.
@@ -118,6 +133,9 @@ pub fn agent_graph_entry(arguments: TokenStream, item: TokenStream) -> TokenStre
 /// | `when = "…"` | what the model picks the edge by, under `llm_choice` |
 /// | `otherwise` | taken when no other edge is |
 /// | `required = false` | the run can do without what the edge leads to |
+/// | `repeat = 3` | leads back, at most this often each time that the loop is entered |
+/// | `each = method` | runs the target for each item of an associated `fn(&Output) -> Vec<T>` |
+/// | `max_items = 20` | the most items of `each`, in place of 256 |
 ///
 /// A node's edges are tried top to bottom.
 #[proc_macro_attribute]
@@ -128,9 +146,11 @@ pub fn agent_graph_edge(arguments: TokenStream, item: TokenStream) -> TokenStrea
 /// Adjusts a node: `#[agent_graph_node("graph", join = wait_any, routing = first_matching)]`.
 ///
 /// `join` is `wait_all` unless set. `terminal` asserts that the node has no outgoing edges.
+/// `sees = [input, Node]` lists what an agent or a workflow is shown, in place of the run's input
+/// and what was delivered to it.
 #[proc_macro_attribute]
 pub fn agent_graph_node(arguments: TokenStream, item: TokenStream) -> TokenStream {
-    expand(Role::Plain, arguments, item)
+    expand(Role::Member("graph"), arguments, item)
 }
 
 /// Makes a struct a node that merges outputs without a model: `#[agent_graph_reducer("graph")]`.
@@ -174,7 +194,8 @@ pub fn include_registry(_: TokenStream) -> TokenStream {
     registry::include().into()
 }
 
-/// Refuses a registry in a target that it was not generated for.
+/// Refuses a registry in a target that it was not generated for, and shows the findings that no
+/// attribute has the tokens for.
 #[doc(hidden)]
 #[proc_macro]
 pub fn check_target(_: TokenStream) -> TokenStream {

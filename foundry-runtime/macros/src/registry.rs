@@ -23,6 +23,7 @@ pub(crate) fn include() -> TokenStream {
 
 pub(crate) fn check_target() -> TokenStream {
     let scan = Scan::load();
+    crate::unmarked::show(&scan);
     let is_foreign = scan
         .current()
         .is_none_or(|target| target.registry.is_empty());

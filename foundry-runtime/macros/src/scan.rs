@@ -17,6 +17,7 @@ pub(crate) struct Scan {
     /// That target's records in this build, by line and column.
     records: HashMap<(usize, usize), Vec<Record>>,
     pub(crate) has_errors: bool,
+    pub(crate) has_unmarked_errors: bool,
     /// The items that have been reported as missed, by name and line.
     missed: Mutex<HashSet<(String, usize)>>,
 }
@@ -35,6 +36,10 @@ pub(crate) enum Kind {
     Error,
     /// A path that leaves the crate, for rustc to check.
     Foreign,
+    /// An error on a token outside every marked item.
+    Unmarked,
+    /// The name of a struct whose `output` is as visible as itself.
+    OpenOutput,
 }
 
 pub(crate) struct Record {
@@ -57,11 +62,19 @@ pub(crate) fn is_compiler() -> bool {
     has_argument("--crate-name")
 }
 
-fn has_argument(wanted: &str) -> bool {
+/// Whether this process expands macros for an editor.
+pub(crate) fn is_editor() -> bool {
+    std::env::current_exe().is_ok_and(|path| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        name.contains("proc-macro") || name.contains("rust-analyzer")
+    })
+}
+
+pub(crate) fn has_argument(wanted: &str) -> bool {
     std::env::args_os().any(|argument| argument == wanted)
 }
 
-fn has_pair(flag: &str, value: &str) -> bool {
+pub(crate) fn has_pair(flag: &str, value: &str) -> bool {
     let arguments: Vec<_> = std::env::args_os().collect();
     arguments.windows(2).any(|pair| pair == [flag, value])
 }
@@ -129,9 +142,12 @@ impl Scan {
                     let kind = match kind {
                         "seen" => Kind::Seen,
                         "error" => Kind::Error,
+                        "unmarked" => Kind::Unmarked,
+                        "open" => Kind::OpenOutput,
                         _ => Kind::Foreign,
                     };
                     scan.has_errors |= kind == Kind::Error;
+                    scan.has_unmarked_errors |= kind == Kind::Unmarked;
                     let record = Record {
                         kind,
                         file: restore(file),
@@ -174,6 +190,20 @@ impl Scan {
         here.filter(|record| record.kind == kind)
             .filter(is_in_file)
             .collect()
+    }
+
+    /// Each [`Kind::Unmarked`] error that has not been shown: its file, line, column and text.
+    pub(crate) fn claim_unmarked(&self) -> Vec<(PathBuf, usize, usize, &str)> {
+        let mut errors = Vec::new();
+        for (&(line, column), records) in self.records.iter().filter(|_| self.has_unmarked_errors) {
+            for record in records {
+                if record.kind == Kind::Unmarked && record.claim() {
+                    errors.push((self.package.join(&record.file), line, column, &*record.text));
+                }
+            }
+        }
+        errors.sort();
+        errors
     }
 
     /// Whether the scan should have found the item called `name`, and did not.

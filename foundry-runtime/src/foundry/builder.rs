@@ -1,4 +1,4 @@
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::agents::Bindings;
@@ -103,28 +103,12 @@ impl FoundryBuilder {
     /// # Errors
     /// Names every missing instance, client and tool set, invalid condition and ambiguous name.
     pub fn build(self) -> Result<Foundry, Error> {
-        let (mut assembly, mut problems) = (Assembly::new(&self.0), self.unused_settings());
-        let (mut agents, mut names) = (Vec::new(), HashSet::new());
-        for (_, declaration) in assembly.declared_agents() {
-            if !names.insert(&declaration.options.name) {
-                problems.add(Problem::DuplicateName(declaration.options.name.clone()));
-            }
-            let agent = problems.take(assembly.agent(declaration.key));
-            agents.extend(agent.map(|agent| (declaration.key, agent)));
-        }
-        let mut workflows = Vec::new();
-        for registry in &self.0.toolbox.registries {
-            for declaration in &registry.workflows {
-                let workflow = problems.take(assembly.workflow(declaration));
-                workflows.extend(workflow.map(|workflow| (registry.origin, workflow)));
-            }
-        }
-        problems.into_result()?;
-        Ok(Foundry(Arc::new(Inner {
-            bindings: Arc::new(self.0),
-            agents,
-            workflows,
-        })))
+        let problems = self.unused_settings();
+        Ok(Foundry(Arc::new(Inner::assemble(
+            Arc::new(self.0),
+            HashMap::new(),
+            problems,
+        )?)))
     }
 
     /// Builds one agent, which needs none of the others' dependencies.
@@ -142,14 +126,10 @@ impl FoundryBuilder {
     /// As [`build`](Self::build), for this workflow alone, or if not exactly one has the name.
     pub fn build_workflow(self, name: &str) -> Result<Workflow, Error> {
         self.unused_settings().into_result()?;
-        let declared = self
-            .0
-            .toolbox
-            .registries
-            .iter()
-            .flat_map(|registry| &registry.workflows);
-        let declaration = super::only(name, declared, |workflow| workflow.name)?;
-        Ok(Assembly::new(&self.0).workflow(&declaration)?)
+        let mut assembly = Assembly::new(&self.0);
+        let declared: Vec<_> = assembly.declared_workflows().map(|(id, _)| id).collect();
+        let id = super::only(name, declared.iter(), |(.., name)| name)?;
+        Ok(assembly.workflow(id)?)
     }
 
     /// A replacement that replaces nothing would let a test run the real tool.

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::Registry;
 use crate::agent::AgentOptions;
-use crate::machine::{Join, Routing};
+use crate::machine::{Join, Routing, TopologyKind};
 use crate::problem::Problem;
 use crate::spec::ToolSpec;
 use crate::termination::TerminationCondition;
@@ -155,9 +155,20 @@ pub struct NodeDecl {
 
 #[derive(Clone, Debug)]
 pub enum NodeBody {
-    /// An agent or a step.
+    /// An agent, a step or a nested workflow.
     Member(TypeKey),
     Reducer(Reducer),
+}
+
+impl TopologyDecl {
+    pub(crate) fn kind(&self) -> TopologyKind {
+        match self {
+            Self::Handoff { .. } => TopologyKind::Handoff,
+            Self::GroupChat { .. } => TopologyKind::GroupChat,
+            Self::Sequence { .. } => TopologyKind::Sequence,
+            Self::Graph { .. } => TopologyKind::Graph,
+        }
+    }
 }
 
 /// All that one target declares.

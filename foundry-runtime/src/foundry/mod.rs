@@ -3,20 +3,23 @@
 mod agents;
 mod builder;
 pub(crate) mod declarations;
+pub(crate) mod flows;
 mod toolbox;
 mod unavailable;
 mod workflows;
 
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 pub use builder::FoundryBuilder;
 pub use toolbox::{PluginInfo, Registry, Toolbox};
 
 use self::agents::Bindings;
+use self::workflows::Assembly;
 use crate::agent::{Agent, AgentOptions, DeclaredAgent};
 use crate::error::{Error, ErrorKind};
 use crate::machine::TopologyKind;
-use crate::problem::Problem;
+use crate::problem::{Problem, Problems};
 use crate::type_key::TypeKey;
 use crate::workflow::Workflow;
 
@@ -30,6 +33,40 @@ struct Inner {
     agents: Vec<(TypeKey, Agent)>,
     /// Each with the origin of its registry.
     workflows: Vec<(&'static str, Workflow)>,
+    /// The agents that have been put in the place of declared ones.
+    replaced: HashMap<TypeKey, Agent>,
+}
+
+impl Inner {
+    /// Builds every declared agent and workflow, and adds what goes wrong to `problems`.
+    fn assemble(
+        bindings: Arc<Bindings>,
+        replaced: HashMap<TypeKey, Agent>,
+        mut problems: Problems,
+    ) -> Result<Self, Problems> {
+        let mut assembly = Assembly::new(&bindings);
+        assembly.agents.clone_from(&replaced);
+        let (mut agents, mut names) = (Vec::new(), HashSet::new());
+        for (_, declaration) in assembly.declared_agents() {
+            if !names.insert(&declaration.options.name) {
+                problems.add(Problem::DuplicateName(declaration.options.name.clone()));
+            }
+            let agent = problems.take(assembly.agent(declaration.key));
+            agents.extend(agent.map(|agent| (declaration.key, agent)));
+        }
+        let mut workflows = Vec::new();
+        for (id @ (origin, ..), _) in assembly.declared_workflows() {
+            let workflow = problems.take(assembly.workflow(id));
+            workflows.extend(workflow.map(|workflow| (origin, workflow)));
+        }
+        problems.into_result()?;
+        Ok(Self {
+            bindings,
+            agents,
+            workflows,
+            replaced,
+        })
+    }
 }
 
 impl Foundry {
@@ -86,22 +123,28 @@ impl Foundry {
         Ok(self.0.bindings.agent(&options, None)?)
     }
 
-    /// Puts `agent` in the place of the declared agent of its name, in every workflow too.
+    /// Puts `agent` in the place of the declared agent of its name, in every workflow and as a
+    /// delegate too.
     ///
     /// # Errors
     /// If no declared agent has the name, or one of its tools has the name of a handoff.
     pub fn replace_agent(mut self, agent: Agent) -> Result<Self, Error> {
         let inner = Arc::make_mut(&mut self.0);
-        for (_, workflow) in &mut inner.workflows {
-            Arc::make_mut(&mut workflow.0).replace_agent(&agent)?;
-        }
-        match inner
-            .agents
-            .iter_mut()
-            .find(|(_, declared)| declared.name() == agent.name())
-        {
-            Some((_, declared)) => *declared = agent,
-            None => return Err(Problem::UnknownName(agent.name().to_owned()).into()),
+        let mut agents = inner.agents.iter_mut();
+        let Some((key, declared)) = agents.find(|(_, declared)| declared.name() == agent.name())
+        else {
+            return Err(Problem::UnknownName(agent.name().to_owned()).into());
+        };
+        *declared = agent.clone();
+        inner.replaced.insert(*key, agent.clone());
+        if inner.bindings.toolbox.flows.delegates.is_empty() {
+            for (_, workflow) in &mut inner.workflows {
+                Arc::make_mut(&mut workflow.0).replace_agent(&agent)?;
+            }
+        } else {
+            // A delegate is held inside a tool, so whoever has one must be made again.
+            let (bindings, replaced) = (Arc::clone(&inner.bindings), inner.replaced.clone());
+            *inner = Inner::assemble(bindings, replaced, Problems::default())?;
         }
         Ok(self)
     }

@@ -1,6 +1,7 @@
 use std::sync::Arc;
 
 use super::declarations::{Declarations, Factory, FunctionDecl, FunctionKind, Instances};
+use super::flows::Flows;
 use crate::error::Error;
 use crate::problem::{Problem, Problems};
 use crate::sync::Mutex;
@@ -9,15 +10,23 @@ use crate::type_key::TypeKey;
 
 /// What one crate declares. `generated::registry()` returns it, and the default is empty.
 #[derive(Clone, Debug, Default)]
-pub struct Registry(Option<Declarations>);
+pub struct Registry {
+    pub(crate) declarations: Option<Declarations>,
+    pub(crate) flows: Flows,
+}
 
 impl Registry {
     pub(crate) fn from_declarations(declarations: Declarations) -> Self {
-        Self(Some(declarations))
+        Self {
+            declarations: Some(declarations),
+            flows: Flows::default(),
+        }
     }
 
-    pub(crate) fn into_declarations(self) -> Option<Declarations> {
-        self.0
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_flows(self, flows: Flows) -> Self {
+        Self { flows, ..self }
     }
 }
 
@@ -27,6 +36,8 @@ impl Registry {
 #[derive(Debug, Default)]
 pub struct Toolbox {
     pub(super) registries: Vec<Declarations>,
+    /// Those of all the registries.
+    pub(super) flows: Flows,
     instances: Mutex<Instances>,
 }
 
@@ -53,8 +64,10 @@ impl Toolbox {
     pub fn registry(mut self, registry: Registry) -> Self {
         let is_new =
             |new: &Declarations| self.registries.iter().all(|old| old.origin != new.origin);
-        let new = registry.0.filter(is_new);
-        self.registries.extend(new);
+        if let Some(new) = registry.declarations.filter(is_new) {
+            self.registries.push(new);
+            self.flows.extend(registry.flows);
+        }
         self
     }
 

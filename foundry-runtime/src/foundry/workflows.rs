@@ -4,22 +4,26 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::agents::Bindings;
-use super::declarations::{
-    AgentDecl, ConditionDecl, NodeBody, NodeDecl, TopologyDecl, WorkflowDecl,
-};
-use crate::agent::Agent;
+use super::declarations::{AgentDecl, ConditionDecl, NodeBody, NodeDecl, TopologyDecl};
+use super::flows::{NestedDecl, WorkflowId};
+use crate::agent::{Agent, AgentOptions};
 use crate::machine::TopologyKind;
 use crate::problem::{Problem, Problems};
+use crate::run::Runner;
 use crate::termination::TerminationCondition;
 use crate::type_key::TypeKey;
-use crate::workflow::{Body, Plan, Workflow};
+use crate::workflow::{Node, Plan, Workflow};
 
 /// Builds declared agents, each once, and the workflows that they are in.
 pub(super) struct Assembly<'a> {
     bindings: &'a Bindings,
     /// Each with the origin of its registry.
     declarations: HashMap<TypeKey, (&'static str, &'a AgentDecl)>,
-    agents: HashMap<TypeKey, Agent>,
+    pub(super) agents: HashMap<TypeKey, Agent>,
+    topologies: HashMap<WorkflowId, &'a TopologyDecl>,
+    workflows: HashMap<WorkflowId, Workflow>,
+    /// The agents and nested workflows that are being built, each as part of the one before.
+    open: Vec<TypeKey>,
 }
 
 impl<'a> Assembly<'a> {
@@ -28,9 +32,13 @@ impl<'a> Assembly<'a> {
             bindings,
             declarations: HashMap::new(),
             agents: HashMap::new(),
+            topologies: HashMap::new(),
+            workflows: HashMap::new(),
+            open: Vec::new(),
         };
         let declared = assembly.declared_agents();
         assembly.declarations = declared.map(|found| (found.1.key, found)).collect();
+        assembly.topologies = assembly.declared_workflows().collect();
         assembly
     }
 
@@ -40,6 +48,19 @@ impl<'a> Assembly<'a> {
     ) -> impl Iterator<Item = (&'static str, &'a AgentDecl)> + use<'a> {
         let registries = self.bindings.toolbox.registries.iter();
         registries.flat_map(|registry| registry.agents.iter().map(|agent| (registry.origin, agent)))
+    }
+
+    pub(super) fn declared_workflows(
+        &self,
+    ) -> impl Iterator<Item = (WorkflowId, &'a TopologyDecl)> + use<'a> {
+        self.bindings
+            .toolbox
+            .registries
+            .iter()
+            .flat_map(|registry| {
+                let workflows = registry.workflows.iter();
+                workflows.map(|w| ((registry.origin, w.topology.kind(), w.name), &w.topology))
+            })
     }
 
     fn declaration(&self, key: TypeKey) -> Result<(&'static str, &'a AgentDecl), Problem> {
@@ -52,33 +73,89 @@ impl<'a> Assembly<'a> {
             return Ok(agent.clone());
         }
         let (origin, declaration) = self.declaration(key)?;
-        let agent = self
-            .bindings
-            .agent(&declaration.options, Some((key, origin)))?;
-        self.agents.insert(key, agent.clone());
-        Ok(agent)
-    }
-
-    fn member(&mut self, key: TypeKey) -> Result<Body, Problems> {
-        let toolbox = &self.bindings.toolbox;
-        match toolbox
-            .registries
-            .iter()
-            .flat_map(|r| &r.steps)
-            .find(|step| step.key == key)
-        {
-            Some(step) => Ok(Body::Step(toolbox.make(step.make)?)),
-            None => self.agent(key).map(Body::Agent),
+        let (mut options, mut problems) = (declaration.options.clone(), Problems::default());
+        for &delegate in self.bindings.toolbox.flows.delegates_of(key) {
+            let added = self.within(key, |this| this.delegate(options.clone(), delegate));
+            options = problems.take(added).unwrap_or(options);
+        }
+        let agent = problems.take(self.bindings.agent(&options, Some((key, origin))));
+        match agent {
+            Some(agent) if problems.0.is_empty() => {
+                Ok(self.agents.entry(key).or_insert(agent).clone())
+            }
+            _ => Err(problems),
         }
     }
 
-    pub(super) fn workflow(&mut self, declaration: &WorkflowDecl) -> Result<Workflow, Problems> {
-        let (name, topology) = (declaration.name, &declaration.topology);
+    /// Builds a part of `key`. The build refuses what contains itself, but sees one crate at a time.
+    fn within<T>(
+        &mut self,
+        key: TypeKey,
+        build: impl FnOnce(&mut Self) -> Result<T, Problems>,
+    ) -> Result<T, Problems> {
+        if self.open.contains(&key) {
+            return Err(Problem::SelfContaining(key.name.to_owned()).into());
+        }
+        self.open.push(key);
+        let built = build(self);
+        self.open.pop();
+        built
+    }
+
+    fn delegate(&mut self, options: AgentOptions, key: TypeKey) -> Result<AgentOptions, Problems> {
+        let Some(nested) = self.bindings.toolbox.flows.nested(key) else {
+            return Ok(options.delegate(self.agent(key)?));
+        };
+        let description = match nested.description {
+            "" => format!("Runs the {} workflow on a task.", nested.name),
+            own => own.to_owned(),
+        };
+        let runner = Runner::from(self.nested(nested)?);
+        Ok(options.tool(runner.as_tool(nested.name, description)))
+    }
+
+    fn nested(&mut self, nested: &NestedDecl) -> Result<Workflow, Problems> {
+        self.within(nested.key, |this| this.workflow(nested.workflow))
+    }
+
+    fn member(&mut self, key: TypeKey, workflow: WorkflowId) -> Result<Node, Problems> {
+        let toolbox = &self.bindings.toolbox;
+        let mut steps = toolbox
+            .registries
+            .iter()
+            .flat_map(|registry| &registry.steps);
+        let node = if self.declarations.contains_key(&key) {
+            self.agent(key)?.into()
+        } else if let Some(step) = steps.find(|step| step.key == key) {
+            toolbox.make(step.make)?.into()
+        } else if let Some(nested) = toolbox.flows.nested(key) {
+            (nested.make)(&self.nested(nested)?, nested.name)
+        } else {
+            return Err(Problem::NotRegistered(key.name.to_owned()).into());
+        };
+        let mut views = toolbox.flows.views.iter();
+        Ok(
+            match views.find(|view| view.workflow == workflow && view.member == node.body.name()) {
+                Some(view) => node.sees(view.sees()),
+                None => node,
+            },
+        )
+    }
+
+    pub(super) fn workflow(&mut self, id: WorkflowId) -> Result<Workflow, Problems> {
+        if let Some(workflow) = self.workflows.get(&id) {
+            return Ok(workflow.clone());
+        }
+        let (.., name) = id;
+        let topology = *self
+            .topologies
+            .get(&id)
+            .ok_or_else(|| Problem::UnknownName(name.to_owned()))?;
         let keys = self.member_keys(topology);
         let mut problems = Problems::default();
         let members = keys
             .iter()
-            .filter_map(|&key| Some((key, problems.take(self.member(key))?)));
+            .filter_map(|&key| Some((key, problems.take(self.member(key, id))?)));
         let members: HashMap<_, _> = members.collect();
         let is_chat = matches!(topology, TopologyDecl::GroupChat { .. });
         let agents = keys.iter().filter_map(|&key| self.declaration(key).ok());
@@ -97,7 +174,7 @@ impl<'a> Assembly<'a> {
             Plan::in_order(
                 kind,
                 name.into(),
-                keys.iter().map(|key| members[key].clone().into()).collect(),
+                keys.iter().map(|key| members[key].clone()).collect(),
             )
         };
         let plan = match topology {
@@ -106,11 +183,12 @@ impl<'a> Assembly<'a> {
             TopologyDecl::Handoff { .. } => self.handoff(&keys),
             TopologyDecl::Graph { entry, nodes } => Self::graph(name, entry, nodes, &members),
         };
-        Ok(Plan {
+        let workflow = Plan {
             conditions,
             ..plan?
         }
-        .into())
+        .into();
+        Ok(self.workflows.entry(id).or_insert(workflow).clone())
     }
 
     fn condition(
@@ -179,18 +257,21 @@ impl<'a> Assembly<'a> {
         name: &str,
         entry: &str,
         nodes: &[NodeDecl],
-        members: &HashMap<TypeKey, Body>,
+        members: &HashMap<TypeKey, Node>,
     ) -> Result<Plan, Problems> {
         let body = |node: &NodeDecl| match &node.body {
             NodeBody::Member(key) => members[key].clone(),
-            NodeBody::Reducer(reducer) => Body::Reducer(reducer.clone()),
+            NodeBody::Reducer(reducer) => reducer.clone().into(),
         };
-        let first = nodes.iter().map(body).find(|body| body.name() == entry);
+        let first = nodes
+            .iter()
+            .map(body)
+            .find(|node: &Node| node.body.name() == entry);
         let first = first.ok_or_else(|| Problem::UnknownName(entry.to_owned()))?;
         let mut builder = Workflow::graph(name, first);
         for node in nodes {
-            let body = body(node);
-            let name = body.name().to_owned();
+            let member = body(node);
+            let name = member.body.name().to_owned();
             builder = builder.join(&name, node.join).routing(&name, node.routing);
             builder = node
                 .edges
@@ -198,7 +279,7 @@ impl<'a> Assembly<'a> {
                 .cloned()
                 .fold(builder, |builder, edge| builder.edge(edge));
             if name != entry {
-                builder = builder.node(body);
+                builder = builder.node(member);
             }
         }
         builder.plan()

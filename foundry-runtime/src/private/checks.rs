@@ -5,11 +5,12 @@ use std::fmt::Display;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::agent::DeclaredAgent;
 use crate::termination::TerminationCondition;
-use crate::workflow::{Edge, Inputs, Reducer};
+use crate::workflow::{Edge, Reducer};
 
 #[diagnostic::on_unimplemented(
     message = "FDRYMAF001: handoff target `{Self}` is not an agent",
@@ -66,7 +67,7 @@ pub fn condition<Form>(value: impl IntoCondition<Form>) -> MadeCondition {
 /// The output of a node that declares no type for it.
 pub enum Text {}
 
-/// An agent that declares `output` shadows this constant with one of its own.
+/// A node that declares `output` shadows this constant with one of its own.
 pub trait NoOutput {
     const __FOUNDRY_OUTPUT: PhantomData<Text> = PhantomData;
 }
@@ -76,7 +77,7 @@ impl<T> NoOutput for T {}
 #[diagnostic::on_unimplemented(
     message = "FDRYMAF028: the condition method has the wrong signature",
     label = "this is `{Self}`",
-    note = "write it as `fn(&str) -> bool`, or as `fn(&Output) -> bool` where the agent declares `output`"
+    note = "write it as `fn(&str) -> bool`, or as `fn(&Output) -> bool` where the node declares `output`"
 )]
 pub trait ConditionMethod<Output, Form> {
     fn guard(self, edge: Edge) -> Edge;
@@ -142,34 +143,88 @@ pub fn reducer<Form>(name: &str, method: impl ReducerMethod<Form>) -> Reducer {
 }
 
 #[diagnostic::on_unimplemented(
-    message = "FDRYMAF029: the step's `run` method has the wrong signature",
-    label = "its `run` is `{Self}`",
-    note = "write it as `fn run(&self, inputs: &Inputs) -> T`, `async` if need be"
+    message = "FDRYMAF028: the method of `each` has the wrong signature",
+    label = "this is `{Self}`",
+    note = "write it as `fn(&Output) -> Vec<T>`, or take `&str` where there is no `output`; `T` is `Serialize + DeserializeOwned`"
 )]
-pub trait StepMethod<'a, Step, Returned, Form> {
-    fn run(self, step: &'a Step, inputs: &'a Inputs) -> Returned;
+pub trait ListMethod<Output, Form> {
+    fn each(self, edge: Edge) -> Edge;
 }
 
 #[diagnostic::do_not_recommend]
-impl<'a, Step: 'a, Returned, F: FnOnce(&'a Step, &'a Inputs) -> Returned>
-    StepMethod<'a, Step, Returned, ()> for F
+impl<Output, F, T> ListMethod<Output, (T,)> for F
+where
+    T: Serialize + DeserializeOwned + 'static,
+    F: Fn(&str) -> Vec<T> + Send + Sync + 'static,
 {
-    fn run(self, step: &'a Step, inputs: &'a Inputs) -> Returned {
-        self(step, inputs)
+    fn each(self, edge: Edge) -> Edge {
+        edge.each_in_text(self)
     }
 }
 
 #[diagnostic::do_not_recommend]
-impl<'a, Step, Returned, F: Decoy> StepMethod<'a, Step, Returned, Infallible> for F {
-    fn run(self, _: &'a Step, _: &'a Inputs) -> Returned {
-        self.never()
+impl<Output, F, T> ListMethod<Output, [T; 1]> for F
+where
+    Output: DeserializeOwned,
+    T: Serialize + DeserializeOwned + 'static,
+    F: Fn(&Output) -> Vec<T> + Send + Sync + 'static,
+{
+    fn each(self, edge: Edge) -> Edge {
+        edge.each(self)
     }
 }
 
-pub fn call_step<'a, Step, Returned, Form>(
-    method: impl StepMethod<'a, Step, Returned, Form>,
-    step: &'a Step,
-    inputs: &'a Inputs,
-) -> Returned {
-    method.run(step, inputs)
+pub fn each<Output, Form>(
+    edge: Edge,
+    _: PhantomData<Output>,
+    method: impl ListMethod<Output, Form>,
+) -> Edge {
+    method.each(edge)
 }
+
+#[diagnostic::on_unimplemented(
+    message = "FDRYMAF029: the step's `run` returns `{Returned}`, which is not its `output`",
+    label = "the declared output",
+    note = "return this type, or a `Result` of it"
+)]
+pub trait IsReturned<Returned> {}
+
+#[diagnostic::do_not_recommend]
+impl<T> IsReturned<T> for PhantomData<T> {}
+
+pub fn expect_output<Declared: IsReturned<T>, T>(_: Declared, returned: T) -> T {
+    returned
+}
+
+#[diagnostic::on_unimplemented(
+    message = "FDRYMAF029: the method of `extra_instructions` returns `{Returned}`, which is not text",
+    label = "this method",
+    note = "return a `String`, or a `Result` of one"
+)]
+pub trait ReturnsText<Returned> {
+    fn text(returned: Returned) -> String;
+}
+
+#[diagnostic::do_not_recommend]
+impl<Method, Returned: Into<String>> ReturnsText<Returned> for Method {
+    fn text(returned: Returned) -> String {
+        returned.into()
+    }
+}
+
+pub fn expect_text<Method: ReturnsText<T>, T>(_: Method, returned: T) -> String {
+    Method::text(returned)
+}
+
+/// Generated for each `#[foundry_workflow]`.
+#[diagnostic::on_unimplemented(
+    message = "FDRYRS010: delegate `{Self}` is not an agent or a workflow",
+    label = "not an agent or a workflow",
+    note = "put `#[foundry_agent]` or `#[foundry_workflow]` on it, in a crate that includes its own registry"
+)]
+pub trait Delegate {}
+
+#[diagnostic::do_not_recommend]
+impl<A: DeclaredAgent> Delegate for A {}
+
+pub fn expect_delegate<D: Delegate>() {}

@@ -35,6 +35,15 @@ macro_rules! __foundry_default_of {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __foundry_outcome {
+    ($returned:expr) => {
+        $crate::__private::split!($returned).and_then($crate::__private::serialize)
+    };
+}
+
+/// The data of a call or its [`ToolError`], whether or not it returns a `Result`.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __foundry_split {
     ($returned:expr) => {{
         #[allow(unused_imports)]
         use $crate::__private::{
@@ -43,34 +52,12 @@ macro_rules! __foundry_outcome {
         };
         match $returned {
             returned => match (&Probe::of(&returned)).foundry_split(returned) {
-                ::core::result::Result::Ok(data) => $crate::__private::serialize(data),
+                ::core::result::Result::Ok(data) => ::core::result::Result::Ok(data),
                 ::core::result::Result::Err(error) => {
                     ::core::result::Result::Err((&&&&Probe::of(&error)).foundry_convert(error))
                 }
             },
         }
-    }};
-}
-
-/// The step that calls `$run`, whether or not that is `async`.
-#[doc(hidden)]
-#[macro_export]
-macro_rules! __foundry_step {
-    ($name:expr, $instances:expr, $run:expr) => {{
-        #[allow(unused_imports)]
-        use $crate::__private::{IsFuture as _, IsReady as _, Probe};
-        let this = $instances.get($crate::__private::default_of!(Self))?;
-        ::core::result::Result::Ok($crate::Step::new($name, move |inputs| {
-            let this = ::std::sync::Arc::clone(&this);
-            async move {
-                let running = {
-                    let returned = $crate::__private::call_step($run, &*this, &inputs);
-                    let timing = (&Probe::of(&returned)).foundry_timing();
-                    timing.then(returned, |value| $crate::__private::outcome!(value))
-                };
-                running.await
-            }
-        }))
     }};
 }
 
@@ -125,11 +112,11 @@ impl<T> IsData<T> for &Probe<T> {}
 pub struct Later;
 
 impl Later {
-    pub async fn then<F: Future>(
+    pub async fn then<F: Future, R>(
         self,
         future: F,
-        finish: impl FnOnce(F::Output) -> Outcome,
-    ) -> Outcome {
+        finish: impl FnOnce(F::Output) -> Result<R, ToolError>,
+    ) -> Result<R, ToolError> {
         finish(future.await)
     }
 }
@@ -137,7 +124,11 @@ impl Later {
 pub struct Now;
 
 impl Now {
-    pub fn then<T>(self, value: T, finish: impl FnOnce(T) -> Outcome) -> Ready<Outcome> {
+    pub fn then<T, R>(
+        self,
+        value: T,
+        finish: impl FnOnce(T) -> Result<R, ToolError>,
+    ) -> Ready<Result<R, ToolError>> {
         ready(finish(value))
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
 
-use super::{Instances, Outcome, Parameter};
+use super::{FromContext, GivenSlot, Instances, Outcome, Parameter};
 use crate::future::BoxFuture;
 use crate::problem::Problem;
 use crate::spec::ToolSpec;
@@ -41,6 +41,10 @@ impl Signature {
     pub fn with_approval(mut self) -> Self {
         self.0.requires_approval = true;
         self
+    }
+
+    pub fn needs<'a, G: FromContext<'a>>(self, _: GivenSlot<G>) -> Self {
+        Self(G::declare(self.0))
     }
 
     /// The instance that the method is called on.

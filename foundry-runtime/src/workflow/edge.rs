@@ -22,9 +22,9 @@ type MakeList = dyn Fn(&str, &TaskOutput) -> Result<List, Error> + Send + Sync;
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Edge {
-    pub(super) from: String,
-    pub(super) to: String,
-    pub(super) shape: EdgeShape,
+    pub(crate) from: String,
+    pub(crate) to: String,
+    pub(crate) shape: EdgeShape,
     pub(super) route: Route,
 }
 

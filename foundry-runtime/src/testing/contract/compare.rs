@@ -90,6 +90,18 @@ impl Changes {
         for added in new.external.difference(&old.external) {
             self.add(false, format!("the agent `{name}` now has `{added}`"));
         }
+        for gone in old.delegates.difference(&new.delegates) {
+            self.add(
+                true,
+                format!("the agent `{name}` no longer has the delegate `{gone}`"),
+            );
+        }
+        for added in new.delegates.difference(&old.delegates) {
+            self.add(
+                false,
+                format!("the agent `{name}` now has the delegate `{added}`"),
+            );
+        }
         let output = format!("the output of `{name}`");
         match (&old.output, &new.output) {
             (Some(was), Some(is)) => schema::compare(self, &output, "field", was, is),
@@ -151,6 +163,13 @@ pub(super) fn changes(old: &Snapshot, new: &Snapshot) -> Vec<Change> {
                 format!("{} has the members {is:?}, and had {was:?}", workflow(name)),
             );
         }
+    }
+
+    for gone in old.flows.difference(&new.flows) {
+        changes.add(false, format!("it no longer holds that {gone}"));
+    }
+    for added in new.flows.difference(&old.flows) {
+        changes.add(false, format!("it is new that {added}"));
     }
 
     if changes.0.is_empty() && old != new {

@@ -2,6 +2,7 @@
 
 mod alternatives;
 mod compare;
+mod flows;
 mod schema;
 mod snapshot;
 

@@ -10,6 +10,7 @@ use crate::foundry::Registry;
 use crate::foundry::declarations::{
     AgentDecl, Declarations, FunctionDecl, FunctionKind, NodeBody, TopologyDecl, WorkflowDecl,
 };
+use crate::foundry::flows::Flows;
 use crate::problem::Problem;
 use crate::type_key::TypeKey;
 
@@ -32,6 +33,9 @@ pub(super) struct Snapshot {
     /// The members' published names, under the workflow's kind and name.
     #[serde(skip_serializing_if = "is_default")]
     pub(super) workflows: BTreeMap<String, Vec<String>>,
+    /// Loops, lists, reads, views and nested workflows, each as a sentence.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) flows: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -49,6 +53,8 @@ pub(super) struct AgentContract {
     /// When to hand off, by target.
     #[serde(skip_serializing_if = "is_default")]
     pub(super) handoffs: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) delegates: BTreeSet<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub(super) output: Option<Value>,
 }
@@ -72,7 +78,7 @@ impl Snapshot {
             format: FORMAT,
             ..Self::default()
         };
-        let Some(declared) = registry.into_declarations() else {
+        let (Some(declared), flows) = (registry.declarations, registry.flows) else {
             return Ok(snapshot);
         };
         let mut functions = Vec::new();
@@ -98,11 +104,19 @@ impl Snapshot {
             }
         }
         for agent in &declared.agents {
-            let contract = snapshot.agent(agent, &functions, &declared);
+            let mut contract = snapshot.agent(agent, &functions, &declared);
+            for &delegate in flows.delegates_of(agent.key) {
+                let name = super::flows::name_of(delegate, &declared, &flows);
+                contract.delegates.insert(name.to_owned());
+            }
             snapshot.agents.insert(agent.options.name.clone(), contract);
         }
-        let workflows = declared.workflows.iter().map(|w| workflow(w, &declared));
+        let workflows = declared
+            .workflows
+            .iter()
+            .map(|w| workflow(w, &declared, &flows));
         snapshot.workflows = workflows.collect();
+        snapshot.flows = super::flows::sentences(&declared, &flows);
         Ok(snapshot)
     }
 
@@ -191,17 +205,12 @@ fn offers(source: &ToolSource, function: &FunctionDecl) -> bool {
     }
 }
 
-fn workflow(workflow: &WorkflowDecl, declared: &Declarations) -> (String, Vec<String>) {
-    let name_of = |key: &TypeKey| {
-        let agents = declared
-            .agents
-            .iter()
-            .map(|agent| (agent.key, agent.options.name.as_str()));
-        let mut all = agents.chain(declared.steps.iter().map(|step| (step.key, step.name)));
-        all.find(|(other, _)| other == key)
-            .map_or(key.name, |(_, name)| name)
-            .to_owned()
-    };
+fn workflow(
+    workflow: &WorkflowDecl,
+    declared: &Declarations,
+    flows: &Flows,
+) -> (String, Vec<String>) {
+    let name_of = |key: &TypeKey| super::flows::name_of(*key, declared, flows).to_owned();
     let (kind, members) = match &workflow.topology {
         TopologyDecl::Handoff { entry } => ("handoff", vec![name_of(entry)]),
         TopologyDecl::GroupChat { members } => {

@@ -1,8 +1,13 @@
 //! What one build of one target declares, with every path resolved. Plain data, in source order.
 
+mod data;
+mod functions;
+
+pub(crate) use data::{DataType, Each, Given, Nested, Read, Sees, Step};
+pub(crate) use functions::{Function, Input, Parameter};
+
 use crate::finding::Place;
 use crate::rules::Code;
-use crate::scan::outline::Passing;
 
 /// An index into [`Model::types`].
 pub(crate) type TypeId = usize;
@@ -30,6 +35,13 @@ impl Model {
             .iter()
             .enumerate()
             .filter_map(|(id, ty)| Some((id, ty, ty.agent.as_ref()?)))
+    }
+
+    /// The published name or, for a type that is not declared here, its path as written.
+    pub(crate) fn name_of<'a>(&'a self, ty: &'a Reference<TypeId>) -> &'a str {
+        &ty.declared()
+            .map_or(&ty.written, |id| &self.types[id].name)
+            .text
     }
 
     pub(crate) fn functions_of(&self, kind: FunctionKind) -> impl Iterator<Item = &Function> {
@@ -90,14 +102,29 @@ pub(crate) struct Type {
     pub(crate) description: String,
     pub(crate) allowed: Vec<Code>,
     pub(crate) agent: Option<Agent>,
-    pub(crate) is_step: bool,
+    pub(crate) step: Option<Step>,
+    pub(crate) nested: Option<Nested>,
+    /// The type of its output, as written.
+    pub(crate) output: Option<String>,
     pub(crate) marks: Marks,
 }
 
 impl Type {
     /// Whether it can stand in a sequence, or anywhere in a graph.
     pub(crate) fn can_run(&self) -> bool {
-        self.agent.is_some() || self.is_step
+        self.agent.is_some() || self.step.is_some() || self.nested.is_some()
+    }
+
+    pub(crate) fn role(&self) -> &'static str {
+        match self {
+            Self { agent: Some(_), .. } => "agent",
+            Self { step: Some(_), .. } => "step",
+            Self {
+                nested: Some(_), ..
+            } => "workflow",
+            _ if !self.marks.reducers.is_empty() => "reducer",
+            _ => "none",
+        }
     }
 
     /// The agents of this target that it hands off to.
@@ -152,8 +179,9 @@ pub(crate) struct Agent {
     pub(crate) instructions: Option<Instructions>,
     /// Absent for an agent that has every function.
     pub(crate) scope: Option<Scope>,
-    /// The type, as written.
-    pub(crate) output: Option<String>,
+    /// The method, and the values that it takes.
+    pub(crate) extra_instructions: Option<(Name, Vec<Given>)>,
+    pub(crate) delegates: Vec<Reference<TypeId>>,
     pub(crate) client: Option<String>,
     pub(crate) temperature: Option<String>,
     pub(crate) max_output_tokens: Option<u32>,
@@ -186,6 +214,7 @@ pub(crate) struct Handoff {
 pub(crate) struct Membership {
     pub(crate) workflow: Name,
     pub(crate) order: Option<(i64, Place)>,
+    pub(crate) sees: Option<Sees>,
 }
 
 #[derive(Hash)]
@@ -202,6 +231,9 @@ pub(crate) struct Edge {
     pub(crate) when: Option<Name>,
     pub(crate) otherwise: Option<Place>,
     pub(crate) is_required: bool,
+    pub(crate) repeat: Option<(u32, Place)>,
+    pub(crate) each: Option<Each>,
+    pub(crate) max_items: Option<(u32, Place)>,
     pub(crate) key: u64,
 }
 
@@ -211,6 +243,7 @@ pub(crate) struct NodeSettings {
     pub(crate) join: Option<Join>,
     pub(crate) routing: Option<Routing>,
     pub(crate) terminal: Option<Place>,
+    pub(crate) sees: Option<Sees>,
 }
 
 #[derive(Hash)]
@@ -225,6 +258,8 @@ pub(crate) struct Reducer {
 pub(crate) struct Stop {
     pub(crate) is_for_chats: bool,
     pub(crate) expression: Name,
+    /// What a built-in condition fires on, in words.
+    pub(crate) meaning: Option<String>,
     pub(crate) workflow: Option<Name>,
     pub(crate) key: u64,
 }
@@ -293,53 +328,6 @@ impl WorkflowKind {
     }
 }
 
-/// A function with both attributes appears twice, once for each kind.
-#[derive(Hash)]
-pub(crate) struct Function {
-    pub(crate) kind: FunctionKind,
-    pub(crate) ident: Name,
-    pub(crate) path: Option<Vec<String>>,
-    pub(crate) name: Name,
-    pub(crate) description: String,
-    /// Its own and its owner's.
-    pub(crate) allowed: Vec<Code>,
-    pub(crate) owner: Option<TypeId>,
-    /// The name of its type, or for a free function of its module.
-    pub(crate) plugin: String,
-    /// Its own and its owner's.
-    pub(crate) groups: Vec<Name>,
-    pub(crate) takes_self: bool,
-    pub(crate) is_async: bool,
-    pub(crate) is_blocking: bool,
-    pub(crate) requires_approval: bool,
-    pub(crate) inputs: Vec<Input>,
-}
-
-impl Function {
-    pub(crate) fn parameters(&self) -> impl Iterator<Item = &Parameter> {
-        self.inputs.iter().filter_map(|input| match input {
-            Input::Model(parameter) => Some(parameter),
-            Input::Context => None,
-        })
-    }
-}
-
-#[derive(Clone, Hash)]
-pub(crate) enum Input {
-    Context,
-    Model(Parameter),
-}
-
-#[derive(Clone, Hash)]
-pub(crate) struct Parameter {
-    pub(crate) name: Name,
-    pub(crate) description: String,
-    pub(crate) passing: Passing,
-    pub(crate) is_string: bool,
-    /// As JSON.
-    pub(crate) default: Option<String>,
-}
-
 #[derive(Hash)]
 pub(crate) struct Workflow {
     pub(crate) kind: WorkflowKind,
@@ -379,6 +367,21 @@ impl Workflow {
         node.settings_in(&self.name.text)
             .and_then(|settings| settings.join)
             .unwrap_or(Join::WaitAll)
+    }
+
+    /// What `member` is shown, where that is not the input and what was delivered to it.
+    pub(crate) fn sees<'a>(&self, member: &'a Type) -> Option<&'a Sees> {
+        match self.kind {
+            WorkflowKind::Graph => member.settings_in(&self.name.text)?.sees.as_ref(),
+            WorkflowKind::Sequence => {
+                let mut memberships = member.marks.sequences.iter();
+                memberships
+                    .find(|own| own.workflow.text == self.name.text)?
+                    .sees
+                    .as_ref()
+            }
+            WorkflowKind::Handoff | WorkflowKind::GroupChat => None,
+        }
     }
 
     /// The termination conditions that are wired into it, with the agents that declare them.

@@ -1,5 +1,7 @@
 //! The build-time checks of a topology, for one that is made at run time.
 
+mod flow;
+
 use std::collections::HashSet;
 
 use super::edge::Route;
@@ -62,6 +64,8 @@ pub(super) fn plan(plan: &Plan, mut problems: Problems) -> Result<(), Problems> 
         .flatten()
     {
         problems.add(Problem::Cycle(cycle));
+    } else {
+        flow::check(plan, &mut problems);
     }
     problems.into_result()
 }
@@ -89,7 +93,10 @@ fn routing_fault(wiring: &NodeShape, node: &PlanNode) -> Option<&'static str> {
             .is_some_and(|position| position + 1 < count)
     {
         Some("an edge stands behind one without a condition")
-    } else if wiring.routing == Routing::ExclusiveChoice && count > 1 && edges().any(always) {
+    } else if wiring.routing == Routing::ExclusiveChoice
+        && edges().filter(|(edge, _)| edge.repeat.is_none()).count() > 1
+        && edges().any(always)
+    {
         Some("an edge without a condition stands beside others")
     } else if !by_model && edges().any(always) && edges().any(|(edge, _)| edge.otherwise) {
         Some("an `otherwise` edge is never taken beside one without a condition")
