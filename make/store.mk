@@ -1,7 +1,7 @@
 LIVE += test-live-postgres test-live-full-disk
 BENCH_RUNTIME += bench-store
 
-.PHONY: test-live-postgres test-live-full-disk bench-store
+.PHONY: test-live-postgres test-live-full-disk bench-store soak
 
 test-live-postgres:
 	$(CARGO_TEST) --test stores --no-run
@@ -17,3 +17,8 @@ test-live-full-disk:
 bench-store:
 	cargo bench --locked -p foundry-store --all-features --bench log --no-run
 	scripts/with-postgres cargo bench --locked -p foundry-store --all-features --bench log
+
+soak: KILLS ?= 10000
+soak: SEED ?= 0
+soak:
+	KILLS=$(KILLS) SEED=$(SEED) $(CARGO_TEST) --test stores -- --ignored --nocapture soak::

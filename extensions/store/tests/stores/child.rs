@@ -8,11 +8,10 @@ use std::time::Duration;
 
 use foundry_runtime::BoxFuture;
 use foundry_runtime::store::{SessionInfo, SessionKey, Store, StoreError, StoreLock, StoredRecord};
-use foundry_runtime::topology::TopologyKind;
 use serde::{Deserialize, Serialize};
 
 use crate::place::Place;
-use crate::scenario::{self, Call};
+use crate::scenario::{self, Call, Scenario};
 
 const VARIABLE: &str = "FOUNDRY_TEST_JOB";
 /// Any test that starts with [`do_job_if_given_one`].
@@ -21,10 +20,10 @@ const PREFIX: &str = "news: ";
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Job {
-    /// Finishes a scenario, or stands still at the boundary with this number.
-    Run(TopologyKind, Option<usize>),
+    /// Finishes a scenario, or stands still at the [`News::Boundary`] with this number.
+    Run(Scenario, Option<usize>),
     /// On a signal, resumes a scenario. Each call waits for another signal.
-    Resume(TopologyKind),
+    Resume(Scenario),
     /// Holds this many locks.
     Lock(usize),
     /// On a signal, opens the store and writes a record.
@@ -34,7 +33,7 @@ pub(crate) enum Job {
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum News {
     Call(Call),
-    /// Just before or just after an append.
+    /// Just before or just after the append of a record that [is progress](is_progress).
     Boundary,
     Waiting,
     Done,
@@ -176,6 +175,11 @@ async fn work(place: &Place, owner: &str, job: Job) -> Result<(), foundry_runtim
     Ok(())
 }
 
+/// Every process starts by recording that it has resumed the run, however far that has come.
+pub(crate) fn is_progress(record: &str) -> bool {
+    !record.contains(r#""resumed":"#)
+}
+
 struct Tripwire {
     store: Arc<dyn Store>,
     passed: AtomicUsize,
@@ -195,6 +199,9 @@ impl Tripwire {
 
 impl Store for Tripwire {
     fn append<'a>(&'a self, key: &'a SessionKey, at: u64, data: &'a str) -> Answer<'a, ()> {
+        if !is_progress(data) {
+            return self.store.append(key, at, data);
+        }
         Box::pin(async move {
             self.pass();
             self.store.append(key, at, data).await.map(|()| self.pass())

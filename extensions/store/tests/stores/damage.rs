@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use foundry_runtime::store::{Store, StoreError};
-use foundry_runtime::topology::TopologyKind::Sequence;
 
 use crate::place::{Place, on_both};
+use crate::scenario::Scenario::Sequence;
 use crate::scenario::{self, finish, session, store_error};
 
 on_both!(

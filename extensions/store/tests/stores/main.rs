@@ -9,5 +9,7 @@ mod postgres;
 mod processes;
 mod proxy;
 mod scenario;
+mod soak;
 mod sqlite;
+mod trial;
 mod version_1;

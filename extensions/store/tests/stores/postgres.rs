@@ -6,12 +6,12 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use foundry_runtime::store::{SessionKey, Store, StoreError};
-use foundry_runtime::topology::TopologyKind::Sequence;
 use foundry_store::{PostgresStore, PostgresStoreBuilder};
 
 use crate::child::wait_for_lock;
 use crate::place::{administrator, postgres_url};
 use crate::proxy;
+use crate::scenario::Scenario::Sequence;
 use crate::scenario::{self, finish, session, store_error};
 
 fn new_name() -> String {

@@ -1,12 +1,11 @@
 //! Several processes on one database.
 
 use foundry_runtime::store::{SessionKey, StoreError};
-use foundry_runtime::topology::TopologyKind;
 use futures_util::future::join_all;
 
 use crate::child::{Child, Job, News, wait_for_lock};
 use crate::place::{Place, administrator, on_both};
-use crate::scenario;
+use crate::scenario::{self, Scenario};
 
 on_both!(
     one_of_two_simultaneous_resumes_proceeds,
@@ -26,7 +25,7 @@ fn start_together(place: &Place, jobs: impl Iterator<Item = (String, Job)>) -> V
 }
 
 async fn one_of_two_simultaneous_resumes_proceeds(place: Place) {
-    use TopologyKind::{Agent, Graph, GroupChat, Handoff, Sequence};
+    use Scenario::{Agent, Graph, GroupChat, Handoff, Sequence};
     let store = place.open().await;
     for kind in [Agent, Handoff, GroupChat, Sequence, Graph] {
         let (owner, (runner, calls)) = (format!("{kind:?}"), scenario::watched(kind));
@@ -88,7 +87,7 @@ async fn many_processes_create_the_tables_at_once(place: Place) {
 }
 
 async fn hundreds_of_sessions_run_at_once(place: Place) {
-    let (store, kind) = (place.open().await, TopologyKind::Sequence);
+    let (store, kind) = (place.open().await, Scenario::Sequence);
     let runner = scenario::runner(kind, drop);
     let (outcome, _) = scenario::undisturbed(kind).await;
     let runs = (0..500).map(|n| {

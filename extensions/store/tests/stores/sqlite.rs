@@ -6,12 +6,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use foundry_runtime::store::{SessionKey, Store, StoreError};
-use foundry_runtime::topology::TopologyKind::Sequence;
 use foundry_store::SqliteStore;
 use tempfile::TempDir;
 
 use crate::child::{Child, Job, News};
 use crate::place::Place;
+use crate::scenario::Scenario::Sequence;
 use crate::scenario::{self, finish, session, store_error};
 
 fn new_path() -> (TempDir, PathBuf) {
