@@ -41,6 +41,8 @@ pub(crate) struct Request {
     pub(crate) token_budget: Option<u64>,
     pub(crate) max_attempts: u32,
     pub(crate) events: EventDetail,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) nested_events: bool,
 }
 
 pub(crate) fn child_key(session: &Session, name: &str) -> Result<SessionKey, Error> {

@@ -15,7 +15,8 @@ use crate::{Error, RunHandle};
 const FIRST_POLL: Duration = Duration::from_millis(50);
 const LONGEST_POLL: Duration = Duration::from_secs(1);
 
-/// The events of a run on Temporal. It ends with `WorkflowFinished`, `WorkflowFailed` or an error.
+/// The events of a run on Temporal. It ends with the run's own `WorkflowFinished` or
+/// `WorkflowFailed`, or with an error.
 ///
 /// A turn that is retried or taken over announces itself again, and a worker that dies can lose
 /// its last tenth of a second of events. The run's result is always whole.

@@ -1,9 +1,9 @@
 //! Opens a run in the store, and then starts its workflow.
 
+use std::any::type_name_of_val;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::hash::{BuildHasher, RandomState};
-use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use foundry_runtime::store::StoreError;
@@ -14,7 +14,7 @@ use temporalio_client::WorkflowStartOptions;
 use temporalio_client::errors::WorkflowStartError;
 
 use crate::feed::{Request, child_key};
-use crate::protocol::{RunRef, Start};
+use crate::protocol::{RunRef, Start, Wiring};
 use crate::workflow::FoundryRun;
 use crate::{Error, EventDetail, RunHandle, Temporal};
 
@@ -34,6 +34,8 @@ pub struct RemoteRun {
     owner: String,
     id: String,
     request: Request,
+    /// The name of each value's type, by the value's name.
+    value_types: BTreeMap<String, &'static str>,
     invalid_value: Option<Error>,
     deadline: Option<SystemTime>,
     heartbeat_timeout: Duration,
@@ -57,7 +59,9 @@ impl RemoteRun {
                 token_budget: None,
                 max_attempts: 5,
                 events: EventDetail::default(),
+                nested_events: false,
             },
+            value_types: BTreeMap::new(),
             invalid_value: None,
             deadline: None,
             heartbeat_timeout: Duration::from_secs(15),
@@ -78,6 +82,8 @@ impl RemoteRun {
     /// send an identity, and not a credential.
     pub fn value(mut self, name: impl Into<String>, value: impl Serialize) -> Self {
         let name = name.into();
+        let type_name = type_name_of_val(&value).trim_start_matches('&');
+        self.value_types.insert(name.clone(), type_name);
         match serde_json::to_value(value) {
             Ok(value) => drop(self.request.values.insert(name, value)),
             Err(source) => self.invalid_value = Some(Error::Value { name, source }),
@@ -118,6 +124,12 @@ impl RemoteRun {
         self
     }
 
+    /// Records the events of nested runs too, each with its [`path`](foundry_runtime::Event::path).
+    pub fn nested_events(mut self) -> Self {
+        self.request.nested_events = true;
+        self
+    }
+
     /// Starts the run. It goes on whatever becomes of the handle or this process, and waits if no
     /// worker is up.
     ///
@@ -128,6 +140,7 @@ impl RemoteRun {
         if let Some(error) = self.invalid_value.take() {
             return Err(error);
         }
+        self.check_needs()?;
         let bytes = serde_json::to_vec(&self.wiring(self.runner.shape())).map_or(0, |v| v.len());
         if bytes > MOST_SHAPE_BYTES {
             let limit = MOST_SHAPE_BYTES;
@@ -140,6 +153,20 @@ impl RemoteRun {
         let started = self.replace_latest(&session).await;
         lock.release().await;
         started
+    }
+
+    /// Only workers know which type a value's name stands for, and they check again. So a value of
+    /// another type, such as plain JSON, gets the benefit of the doubt here.
+    fn check_needs(&self) -> Result<(), ErrorKind> {
+        let mut lacking: Vec<_> = self.runner.needs().map(|(_, name)| name).collect();
+        let needed = lacking.len();
+        lacking.retain(|name| !self.value_types.values().any(|given| given == name));
+        match lacking.first() {
+            Some(&name) if self.value_types.len() < needed => Err(ErrorKind::MissingValue {
+                type_name: name.to_owned(),
+            }),
+            _ => Ok(()),
+        }
     }
 
     async fn replace_latest(self, session: &Session) -> Result<RunHandle, Error> {
@@ -183,9 +210,10 @@ impl RemoteRun {
                 session: self.id.clone(),
                 claim: run.claim().to_owned(),
             },
-            shape: Arc::new(self.wiring(&progress.shape)),
+            shape: self.wiring(&progress.shape),
             entry: progress.entry,
             is_under_way: !progress.outcomes.is_empty(),
+            is_continued: false,
             deadline: self.deadline,
             heartbeat_timeout: self.heartbeat_timeout,
         };
@@ -213,13 +241,11 @@ impl RemoteRun {
         }
     }
 
-    /// What the workflow needs of a shape: no prose, and today's limit on concurrency.
-    fn wiring(&self, shape: &Shape) -> Shape {
+    /// The run's shape, with today's limit on concurrency.
+    fn wiring(&self, shape: &Shape) -> Wiring {
         let mut shape = shape.clone();
-        let edges = shape.nodes.iter_mut().flat_map(|node| &mut node.edges);
-        edges.for_each(|edge| edge.label = None);
         shape.max_concurrency = self.runner.shape().max_concurrency;
-        shape
+        Wiring::of(shape)
     }
 }
 

@@ -20,6 +20,8 @@ use crate::value::Decoders;
 pub(super) const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(1);
 /// About 200 KB, a tenth of Temporal's limit for a payload.
 const OUTCOMES_IN_A_PAGE: usize = 5000;
+/// Under 1 MB. A task that is left out runs again, and finds that it has no answer.
+const MOST_UNANSWERED: usize = 100_000;
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(3600);
 
 pub(crate) struct Activities {
@@ -84,7 +86,14 @@ impl Activities {
         let loaded = self.host.spawn(async move {
             let loaded = async {
                 let run = &this.runs.get(&load.run)?.run;
-                Ok(report(run, run.progress().await?, load.seen, None))
+                let progress = run.progress().await?;
+                let asked_for = progress.iter().filter(|_| load.with_unanswered);
+                let paused = asked_for.flat_map(|progress| &progress.paused);
+                let unanswered = paused.map(|task| task.id).take(MOST_UNANSWERED).collect();
+                Ok(match report(run, progress, load.seen, None) {
+                    Report::Going(page) => Report::Going(Page { unanswered, ..page }),
+                    ended => ended,
+                })
             };
             this.settle(&load.run, loaded.await)
         });
@@ -173,6 +182,9 @@ impl Activities {
         if let Some(tokens) = request.token_budget {
             run = run.token_budget(tokens);
         }
+        if request.nested_events {
+            run = run.nested_events();
+        }
         if request.events == EventDetail::Off {
             return run.run_task(runner, task, failures).await;
         }
@@ -209,6 +221,7 @@ fn report(run: &ExternalRun, now: Option<Progress>, seen: usize, task: Option<Ta
         total,
         // Not `paused`: an answer may have come since the task stopped, and its signal wakes it.
         is_paused: task.is_some_and(|task| progress.running.contains(&task)),
+        unanswered: Vec::new(),
     })
 }
 

@@ -3,30 +3,30 @@
 //! It is replayed from history, so it must stay deterministic, and a change to what it schedules
 //! needs `WorkflowContext::patched`. The recorded histories in the tests guard that.
 
+mod queue;
+mod waits;
+
 use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use foundry_runtime::topology::{Command, Machine, Outcome, Task};
+use foundry_runtime::topology::{Command, Machine, Outcome, Shape, Task};
 use futures::FutureExt as _;
 use futures::future::LocalBoxFuture;
-use temporalio_common::RetryPolicy;
 use temporalio_macros::{workflow, workflow_methods};
 use temporalio_sdk::{
     ActivityExecutionError, ActivityOptions, ApplicationFailure, ContinueAsNewOptions,
-    SyncWorkflowContext, TimerOptions, WorkflowCancellationToken, WorkflowContext, WorkflowResult,
+    SyncWorkflowContext, WorkflowCancellationToken, WorkflowContext, WorkflowResult,
     WorkflowTermination,
 };
 
+use self::queue::Queue;
+use self::waits::{LONGEST_TASK, Timer, store_call, until_done};
 use crate::protocol::{Assignment, Close, Ending, Interruption, Load, Report, Start, label};
 use crate::worker::Activities;
 
-/// Heartbeats find a lost worker, so this only has to be longer than any turn.
-const LONGEST_TASK: Duration = Duration::from_secs(7 * 24 * 3600);
-const LONGEST_STORE_CALL: Duration = Duration::from_secs(60);
-const LONGEST_RETRY_WAIT: Duration = Duration::from_secs(30);
 /// A paused run looks for answers that came without a signal, at waits that double between these.
 const FIRST_RECHECK: Duration = Duration::from_secs(60);
 const LONGEST_RECHECK: Duration = Duration::from_secs(3600);
@@ -45,7 +45,11 @@ pub(crate) struct FoundryRun {
 impl FoundryRun {
     #[run(name = "foundry.run")]
     pub(crate) async fn run(ctx: &mut WorkflowContext<Self>, start: Start) -> WorkflowResult<()> {
-        let failure = match Driver::new(ctx, &start).drive().await? {
+        let ending = match start.shape.read() {
+            Ok(shape) => Driver::new(ctx, &start, shape).drive().await?,
+            Err(error) => Ending::Refused(error),
+        };
+        let failure = match ending {
             Ending::Finished => return Ok(()),
             Ending::Cancelled | Ending::Superseded => return Err(WorkflowTermination::cancelled()),
             Ending::Failed(kind) => ApplicationFailure::builder("the session holds the cause")
@@ -76,11 +80,6 @@ struct Active<'a> {
     report: LocalBoxFuture<'a, Reported>,
 }
 
-struct Timer<'a> {
-    cancellation: WorkflowCancellationToken,
-    fired: LocalBoxFuture<'a, ()>,
-}
-
 #[allow(clippy::large_enum_variant, reason = "one exists at a time")]
 enum Wake {
     Interrupted(Interruption),
@@ -92,35 +91,40 @@ enum Wake {
 struct Driver<'a> {
     ctx: &'a WorkflowContext<FoundryRun>,
     start: &'a Start,
+    shape: Arc<Shape>,
     machine: Machine,
     /// How many of the log's outcomes have been fetched, and how many it is known to hold.
     seen: usize,
     total: usize,
     unapplied: VecDeque<Outcome>,
     /// Each with whether it had paused.
-    queued: VecDeque<(Task, bool)>,
+    queued: Queue<bool>,
     active: Vec<Active<'a>>,
     /// Each with its [`Active::answers`].
-    paused: Vec<(Task, u64)>,
+    paused: Queue<u64>,
+    /// The ids that a load found unanswered, each with the signals that had come before it.
+    unanswered: Vec<(usize, u64)>,
     deadline: Option<Timer<'a>>,
     recheck: Option<Timer<'a>>,
     recheck_wait: Duration,
 }
 
 impl<'a> Driver<'a> {
-    fn new(ctx: &'a WorkflowContext<FoundryRun>, start: &'a Start) -> Self {
+    fn new(ctx: &'a WorkflowContext<FoundryRun>, start: &'a Start, shape: Arc<Shape>) -> Self {
         let left = start.deadline.zip(ctx.workflow_time());
         let left = left.map(|(deadline, now)| deadline.duration_since(now).unwrap_or_default());
         Self {
             ctx,
             start,
-            machine: Machine::new(Arc::clone(&start.shape), start.entry),
+            machine: Machine::new(Arc::clone(&shape), start.entry),
+            shape,
             seen: 0,
             total: 0,
             unapplied: VecDeque::new(),
-            queued: VecDeque::new(),
+            queued: Queue::default(),
             active: Vec::new(),
-            paused: Vec::new(),
+            paused: Queue::default(),
+            unanswered: Vec::new(),
             deadline: left.map(|left| Timer::start(ctx, left)),
             recheck: None,
             recheck_wait: FIRST_RECHECK,
@@ -129,18 +133,19 @@ impl<'a> Driver<'a> {
 
     async fn drive(mut self) -> WorkflowResult<Ending> {
         if self.start.is_under_way
-            && let Some(ending) = self.load().await?
+            && let Some(ending) = self.load(self.start.is_continued).await?
         {
             return Ok(ending);
         }
         let earliest_continuation = self.ctx.history_length() + FEWEST_EVENTS_BEFORE_CONTINUING;
         loop {
             while self.seen < self.total {
-                if let Some(ending) = self.load().await? {
+                if let Some(ending) = self.load(false).await? {
                     return Ok(ending);
                 }
             }
             self.apply_outcomes();
+            self.leave_unanswered_paused();
             if self.machine.verdict().is_some() {
                 return self.close(None).await;
             }
@@ -154,6 +159,7 @@ impl<'a> Driver<'a> {
             } else if self.active.is_empty() {
                 let next = Start {
                     is_under_way: true,
+                    is_continued: true,
                     ..self.start.clone()
                 };
                 self.ctx
@@ -165,29 +171,58 @@ impl<'a> Driver<'a> {
                     let Active { task, answers, .. } = self.active.remove(index);
                     let report = report?;
                     if matches!(&report, Report::Going(page) if page.is_paused) {
-                        self.paused.push((task, answers));
+                        self.paused.push(task, answers);
                     }
                     if let Some(ending) = self.take(report) {
                         return Ok(ending);
                     }
                 }
-                Wake::Answered => self.wake_paused(),
-                Wake::Recheck => {
-                    self.recheck_wait = (self.recheck_wait * 2).min(LONGEST_RECHECK);
-                    self.recheck = None;
+                wake @ (Wake::Answered | Wake::Recheck) => {
+                    if matches!(wake, Wake::Recheck) {
+                        self.recheck_wait = (self.recheck_wait * 2).min(LONGEST_RECHECK);
+                        self.recheck = None;
+                    }
                     self.wake_paused();
+                    if self.asks_who_is_answered()
+                        && let Some(ending) = self.load(true).await?
+                    {
+                        return Ok(ending);
+                    }
                 }
             }
         }
     }
 
-    async fn load(&mut self) -> WorkflowResult<Option<Ending>> {
-        let (run, seen) = (self.start.run.clone(), self.seen);
-        let load = Load { run, seen };
+    /// A list can leave thousands of tasks paused. To run each again at every answer would cost the
+    /// square of that, and more than one history holds. Version 1 does, as its histories expect.
+    fn asks_who_is_answered(&self) -> bool {
+        self.shape.version() > 1
+    }
+
+    async fn load(&mut self, with_unanswered: bool) -> WorkflowResult<Option<Ending>> {
+        let load = Load {
+            run: self.start.run.clone(),
+            seen: self.seen,
+            with_unanswered: with_unanswered && self.asks_who_is_answered(),
+        };
+        let answers = self.ctx.state(|run| run.answers);
         let report = self
             .ctx
             .execute_activity(Activities::load, load, store_call());
-        Ok(self.take(report.await?))
+        let report = report.await?;
+        if let Report::Going(page) = &report {
+            self.unanswered
+                .extend(page.unanswered.iter().map(|&id| (id, answers)));
+        }
+        Ok(self.take(report))
+    }
+
+    fn leave_unanswered_paused(&mut self) {
+        for (id, answers) in self.unanswered.drain(..) {
+            if let Some(task) = self.queued.remove(id) {
+                self.paused.push(task, answers);
+            }
+        }
     }
 
     fn take(&mut self, report: Report) -> Option<Ending> {
@@ -210,12 +245,12 @@ impl<'a> Driver<'a> {
         loop {
             for command in self.machine.take_commands() {
                 match command {
-                    Command::Start(task) => self.queued.push_back((task, false)),
+                    Command::Start(task) => self.queued.push(task, false),
                     Command::Cancel(task) => {
                         let cancelled = self.active.extract_if(.., |active| active.task == task);
                         cancelled.for_each(|active| active.cancellation.cancel());
-                        self.queued.retain(|(other, _)| *other != task);
-                        self.paused.retain(|(other, _)| *other != task);
+                        self.queued.remove(task.id);
+                        self.paused.remove(task.id);
                     }
                 }
             }
@@ -223,15 +258,15 @@ impl<'a> Driver<'a> {
             let Some(outcome) = self.unapplied.pop_front_if(|next| !is_active(next.task)) else {
                 return;
             };
-            self.queued.retain(|(task, _)| task.id != outcome.task);
-            self.paused.retain(|(task, _)| task.id != outcome.task);
+            self.queued.remove(outcome.task);
+            self.paused.remove(outcome.task);
             self.machine.apply(&outcome);
         }
     }
 
     fn schedule(&mut self) {
-        while self.active.len() < self.start.shape.max_concurrency.min(MOST_ACTIVE)
-            && let Some((task, was_paused)) = self.queued.pop_front()
+        while self.active.len() < self.shape.max_concurrency.min(MOST_ACTIVE)
+            && let Some((task, was_paused)) = self.queued.pop()
         {
             let is_alone =
                 self.active.is_empty() && self.queued.is_empty() && self.paused.is_empty();
@@ -247,7 +282,7 @@ impl<'a> Driver<'a> {
                 .heartbeat_timeout(self.start.heartbeat_timeout)
                 .retry_policy(until_done())
                 .cancellation_token(cancellation.clone())
-                .summary(self.start.shape.nodes[task.node].name.clone())
+                .summary(self.shape.nodes[task.node].name.clone())
                 // Eager activities would all go to the worker that runs this workflow.
                 .do_not_eagerly_execute(!is_alone)
                 .build();
@@ -267,8 +302,9 @@ impl<'a> Driver<'a> {
     }
 
     fn wake_paused(&mut self) {
-        let woken = self.paused.drain(..).map(|(task, _)| (task, true));
-        self.queued.extend(woken);
+        while let Some((task, _)) = self.paused.pop() {
+            self.queued.push(task, true);
+        }
         if let Some(timer) = self.recheck.take() {
             timer.cancellation.cancel();
         }
@@ -298,7 +334,7 @@ impl<'a> Driver<'a> {
             return Poll::Ready(Wake::Recheck);
         }
         let paused = &self.paused;
-        let is_answered = |run: &FoundryRun| paused.iter().any(|&(_, then)| then < run.answers);
+        let is_answered = |run: &FoundryRun| paused.notes().any(|&then| then < run.answers);
         let answered = std::pin::pin!(self.ctx.wait_condition(is_answered));
         answered.poll(cx).map(|answered| match answered {
             Ok(()) => Wake::Answered,
@@ -317,35 +353,4 @@ impl<'a> Driver<'a> {
             .execute_activity(Activities::close, close, store_call());
         Ok(ending.await?)
     }
-}
-
-impl<'a> Timer<'a> {
-    fn start(ctx: &'a WorkflowContext<FoundryRun>, wait: Duration) -> Self {
-        let cancellation = WorkflowCancellationToken::new();
-        // The server refuses a timer of no length.
-        let mut options = TimerOptions::from(wait.max(Duration::from_millis(1)));
-        options.cancellation_token = Some(cancellation.clone());
-        let fired = ctx.timer(options).map(drop).boxed_local();
-        Self {
-            cancellation,
-            fired,
-        }
-    }
-}
-
-/// An activity fails only for what may pass: it counts a model's failures itself, and reports every
-/// lasting error as its result.
-fn until_done() -> RetryPolicy {
-    RetryPolicy::builder()
-        .initial_interval(Duration::from_millis(500))
-        .maximum_interval(LONGEST_RETRY_WAIT)
-        .build()
-}
-
-fn store_call() -> ActivityOptions {
-    ActivityOptions::with_start_to_close_timeout(LONGEST_STORE_CALL)
-        .retry_policy(until_done())
-        // It also has to run after the workflow is cancelled.
-        .cancellation_token(WorkflowCancellationToken::new())
-        .build()
 }

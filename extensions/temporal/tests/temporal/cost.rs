@@ -87,3 +87,11 @@ async fn of_a_turn() {
     );
     worker.abort();
 }
+
+#[tokio::test]
+#[ignore = "a benchmark: make bench-temporal"]
+async fn thousands_of_items() {
+    let started = Instant::now();
+    crate::flows::double_each(2000, 0).await;
+    println!("2,000 items of one list: {:.1?}", started.elapsed());
+}

@@ -13,6 +13,8 @@ use foundry_temporal_app::{Call, Caller, Probe};
 use prost::Message;
 use tempfile::TempDir;
 
+use crate::flows;
+
 /// Only a test that has failed waits this long.
 const PATIENCE: Duration = Duration::from_secs(400);
 
@@ -182,6 +184,7 @@ async fn worker_process() {
     let input_closed = tokio::task::spawn_blocking(|| std::io::read_to_string(std::io::stdin()));
     let worker = temporal
         .worker(&foundry)
+        .register(flows::inbox(&foundry))
         .accept::<Caller>("caller")
         .max_concurrent_tasks(env::var("WORKER_SLOTS").unwrap().parse().unwrap())
         .shutdown_grace(Duration::from_millis(1));

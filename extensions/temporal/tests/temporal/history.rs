@@ -12,7 +12,7 @@ use crate::fleet::{Fleet, patiently};
 
 const RECORDED: &str = include_str!("../histories/race.json");
 
-async fn whole_history(fleet: &Fleet, run: &RunHandle) -> WorkflowHistory {
+pub(crate) async fn whole_history(fleet: &Fleet, run: &RunHandle) -> WorkflowHistory {
     let workflow = fleet.workflow(run);
     let _ = patiently(workflow.get_result(Default::default())).await;
     workflow.fetch_history(Default::default())

@@ -6,20 +6,28 @@ use futures::{StreamExt as _, TryStreamExt as _};
 use crate::fleet::{Fleet, patiently};
 
 /// Everything but the times, and the order in which branches happened to end.
-fn outline(result: &RunResult, is_ordered: bool) -> String {
+pub(crate) fn outline(result: &RunResult, is_ordered: bool) -> String {
     let stages = result.stages().iter().map(|stage| {
         let texts: Vec<_> = stage.messages.iter().map(|m| (m.role, m.text())).collect();
         let work = (&stage.text, texts, stage.usage, &stage.error);
         format!(
-            "{} {:?} {:?} {work:?}",
-            stage.name, stage.status, stage.edges
+            "{} {:?} {:?} {:?} {work:?}",
+            stage.name,
+            (stage.pass, stage.item),
+            stage.status,
+            stage.edges
         )
     });
     let mut stages: Vec<_> = stages.collect();
     if !is_ordered {
         stages.sort();
     }
-    let summary = (result.text(), result.stop_reason(), result.usage());
+    let summary = (
+        result.text(),
+        result.stop_reason(),
+        result.usage(),
+        result.loops(),
+    );
     format!("{summary:?}\n{}", stages.join("\n"))
 }
 
@@ -93,7 +101,7 @@ async fn an_answer_wins_a_race_while_the_other_branch_runs() {
     fleet.wait_for_calls("dropped", 1).await;
 }
 
-fn names(events: &[Event]) -> Vec<String> {
+pub(crate) fn names(events: &[Event]) -> Vec<String> {
     let name = |event: &Event| {
         let json = serde_json::to_value(event).unwrap();
         format!("{} {} {}", event.source, json["type"], json["text"])

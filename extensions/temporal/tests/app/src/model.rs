@@ -45,7 +45,16 @@ fn reply(
             Reply::error(error)
         }
         ("Critic", _) if texts.len() > 3 => Reply::text("APPROVED"),
-        (_, Some(tool)) if !tool.is_empty() => Reply::tool_call(tool, json!({})),
+        (_, Some(tool)) if !tool.is_empty() => {
+            // A tool that is named like an agent is a delegate.
+            let is_delegate = tool.starts_with(char::is_uppercase);
+            let arguments = if is_delegate {
+                json!({ "input": digest })
+            } else {
+                json!({})
+            };
+            Reply::tool_call(tool, arguments)
+        }
         _ => {
             let last = results.first().map_or("", |result| result.content.as_str());
             Reply::text(format!("{agent} says {digest} {last}").trim_end())
