@@ -1,6 +1,6 @@
-"""Prints LangGraph's CPU microseconds for each node of a graph of no-op steps.
+"""Prints LangGraph's CPU microseconds for each no-op step of a graph: a node, a loop's pass or a list's item.
 
-Usage: langgraph_nodes.py chain|fan-out|checkpointed NODES
+Usage: langgraph_nodes.py chain|fan-out|checkpointed|loop|list STEPS
 """
 
 import operator
@@ -10,6 +10,7 @@ from typing import Annotated, TypedDict
 
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import END, START, StateGraph
+from langgraph.types import Send
 
 ROUNDS = 5
 NODES_PER_ROUND = 1000
@@ -23,7 +24,23 @@ def step(state: State) -> State:
     return {"steps": 1}
 
 
+def build_loop(passes: int):
+    graph = StateGraph(State).add_node("again", step).add_edge(START, "again")
+    graph.add_conditional_edges("again", lambda state: "again" if state["steps"] < passes else END)
+    return graph.compile()
+
+
+def build_list(steps: int):
+    graph = StateGraph(State).add_node("source", step).add_node("item", step).add_node("gather", step)
+    graph.add_conditional_edges("source", lambda _: [Send("item", {"steps": item}) for item in range(2, steps)])
+    return graph.add_edge(START, "source").add_edge("item", "gather").add_edge("gather", END).compile()
+
+
 def build(shape: str, nodes: int):
+    if shape == "loop":
+        return build_loop(nodes)
+    if shape == "list":
+        return build_list(nodes)
     graph = StateGraph(State)
     names = [f"n{index}" for index in range(nodes)]
     for name in names:

@@ -74,8 +74,14 @@ def langgraph_python() -> Path:
     return home / "bin/python"
 
 
+def least(commands: list[tuple]) -> list[float]:
+    # In turns, so that a busy moment on the machine falls on all of them.
+    turns = [[float(output(*command, LANGSMITH_TRACING="false")) for command in commands] for _ in range(3)]
+    return [min(figures) for figures in zip(*turns)]
+
+
 def nodes() -> None:
-    """CPU for each node of a graph of no-op steps."""
+    """CPU for each no-op step of a graph: a node, a loop's pass or a list's item."""
     compile_programs("foundry")
     python = langgraph_python()
     for shape, target in [("chain", 30), ("fan-out", 30), ("checkpointed", 20)]:
@@ -84,14 +90,23 @@ def nodes() -> None:
             (PROGRAMS / "nodes", shape, 1000),
             (python, "langgraph_nodes.py", shape, 100),
         ]
-        # In turns, so that a busy moment on the machine falls on all of them.
-        turns = [[float(output(*command, LANGSMITH_TRACING="false")) for command in commands] for _ in range(3)]
-        ours, large, theirs = map(min, zip(*turns))
+        ours, large, theirs = least(commands)
         print(
             f"  {shape:12} Foundry {ours:.2f} µs, LangGraph {theirs:.0f} µs: {theirs / ours:.0f} × less",
             verdict(f"at least {target}", theirs / ours >= target),
             f"at 1,000 nodes {large:.2f} µs",
             verdict("at most 1.5 ×", large <= 1.5 * ours),
+        )
+    for shape in ["loop", "list"]:
+        commands = [(PROGRAMS / "nodes", kind, steps) for kind in (shape, "chain") for steps in (100, 10_000)]
+        small, large, small_chain, large_chain, theirs = least([*commands, (python, "langgraph_nodes.py", shape, 100)])
+        ratio = max(small / small_chain, large / large_chain)
+        print(
+            f"  {shape:12} Foundry {small:.2f} µs, LangGraph {theirs:.0f} µs: {theirs / small:.0f} × less;",
+            f"{ratio:.2f} × a chain's node",
+            verdict("at most 2", ratio <= 2),
+            f"at 10,000 steps {large:.2f} µs",
+            verdict("at most 1.5 ×", large <= 1.5 * small),
         )
 
 

@@ -1,6 +1,6 @@
-//! Prints the CPU microseconds for each node of a graph of no-op steps.
+//! Prints the CPU microseconds for each no-op step of a graph: a node, a loop's pass or a list's item.
 //!
-//! Usage: `nodes chain|fan-out|checkpointed NODES`
+//! Usage: `nodes chain|fan-out|checkpointed|loop|list STEPS`
 
 use bench_foundry::Error;
 use foundry_runtime::{Edge, Sessions, Step, Workflow};
@@ -18,6 +18,15 @@ fn build(shape: &str, nodes: usize) -> Result<Workflow, Error> {
     let name = |index| format!("n{index}");
     let step = |index| Step::new(name(index), |_| async { Ok(1) });
     let mut graph = Workflow::graph("bench", step(0));
+    if shape == "loop" {
+        let again = Edge::new(name(0), name(0)).repeat(u32::try_from(nodes - 1)?);
+        return Ok(graph.edge(again).build()?);
+    }
+    if shape == "list" {
+        // The source, and the gathering of the items' outputs, are the other two stages.
+        let each = Edge::new(name(0), name(1)).each(move |_: &u32| Vec::from_iter(2..nodes));
+        return Ok(graph.node(step(1)).edge(each.max_items(nodes)).build()?);
+    }
     for index in 1..nodes {
         graph = graph.node(step(index));
         if shape != "fan-out" {
@@ -34,7 +43,7 @@ fn build(shape: &str, nodes: usize) -> Result<Workflow, Error> {
 async fn main() -> Result<(), Error> {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
     let [shape, nodes] = &arguments[..] else {
-        return Err("give a shape and NODES".into());
+        return Err("give a shape and STEPS".into());
     };
     let nodes = nodes.parse()?;
     let (graph, sessions) = (build(shape, nodes)?, Sessions::in_memory());
