@@ -1,7 +1,7 @@
 //! Drives a topology on tokio. All its tasks run inside one future, so dropping that ends them.
 
-use std::collections::hash_map::Entry;
-use std::collections::{HashMap, VecDeque};
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::future::pending;
 use std::pin::pin;
 use std::sync::Arc;
@@ -107,7 +107,7 @@ async fn run_locked(
         seen,
         queued: VecDeque::new(),
         paused: Vec::new(),
-        turns: HashMap::new(),
+        turns: BTreeMap::new(),
     };
     let assigner = Assigner::new(&plan, &shape, &scope);
     let interruption = {
@@ -167,7 +167,7 @@ struct Driver<'a> {
     /// Each with the ids of the requests that it waits for.
     paused: Vec<(Task, Vec<String>)>,
     /// By task id, the active turns, and those that ended with tokens that no record has.
-    turns: HashMap<usize, Turn>,
+    turns: BTreeMap<usize, Turn>,
 }
 
 impl Driver<'_> {

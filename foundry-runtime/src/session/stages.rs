@@ -45,21 +45,15 @@ pub(super) fn list(run: &RunState, machine: &Machine) -> Vec<Stage> {
             .chain(running.map(|task| stage(run, task, NodeStatus::Running, [])))
             .collect();
     };
-    let of_view = |view: TaskView| {
-        let stage = stage(
-            run,
-            view.task,
-            view.status,
-            view.edges.into_iter().enumerate(),
-        );
-        Stage {
-            kind: view.duty.kind(stage.kind),
-            pass: view.pass,
-            item: view.duty.item(),
-            ..stage
-        }
+    let views = graph.views();
+    let of_view = |view: &TaskView| {
+        let edges = views.edges[view.edges.clone()].iter().copied().enumerate();
+        let mut stage = stage(run, view.task, view.status, edges);
+        stage.kind = view.duty.kind(stage.kind);
+        (stage.pass, stage.item) = (view.pass, view.duty.item());
+        stage
     };
-    graph.views().into_iter().map(of_view).collect()
+    views.tasks.iter().map(of_view).collect()
 }
 
 fn stage(

@@ -38,7 +38,8 @@ impl TaskOutput {
         let is_string = value.is_string();
         let text = match value {
             Value::String(text) => text.into(),
-            other => other.to_string().into(),
+            // Quicker than `Display`, and a `Value` is always written.
+            other => serde_json::to_string(&other).unwrap_or_default().into(),
         };
         Self::new(text, is_string)
     }

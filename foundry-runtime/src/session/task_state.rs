@@ -402,7 +402,7 @@ impl TaskState {
             &self.output,
             self.last_reply.and_then(|index| self.messages.get(index)),
         ) {
-            (Some(output), _) => output.to_string(),
+            (Some(output), _) => String::from(&**output),
             (None, reply) => reply.map(Message::text).unwrap_or_default(),
         }
     }

@@ -31,7 +31,8 @@ pub(crate) struct Call {
     pub(crate) index: Option<usize>,
     /// The tool's published name. A step has none.
     pub(super) tool: String,
-    key: String,
+    /// A step's is written only when it is asked for.
+    key: OnceLock<String>,
     pub(super) attempts: AtomicU32,
     pub(crate) children: Children,
     pub(super) questions: Questions,
@@ -77,9 +78,23 @@ impl ToolContext {
             Turn::detached(settings),
             None,
             "",
-            self.call.key.clone(),
+            self.idempotency_key().to_owned(),
             self.source(),
         )
+    }
+
+    /// For the step or workflow node that `turn` runs.
+    pub(crate) fn of_task(turn: Turn) -> Self {
+        let call = Arc::new(Call {
+            exposed_by: turn.source().map_or_else(OnceLock::new, OnceLock::from),
+            ..Call::default()
+        });
+        let attempt = 0;
+        Self {
+            turn,
+            call,
+            attempt,
+        }
     }
 
     pub(crate) fn of_step(turn: Turn, key: String) -> Self {
@@ -97,7 +112,7 @@ impl ToolContext {
         let call = Call {
             index,
             tool: tool.to_owned(),
-            key,
+            key: key.into(),
             exposed_by: exposed_by.map_or_else(OnceLock::new, OnceLock::from),
             ..Call::default()
         };
@@ -148,7 +163,9 @@ impl ToolContext {
     /// Unique to this call, and the same when it runs again after a retry, a cancellation or a
     /// crash. Pass it to whatever must not happen twice.
     pub fn idempotency_key(&self) -> &str {
-        &self.call.key
+        let (scope, task) = (self.turn.scope(), self.turn.task());
+        let of_step = || format!("{}-step-{}", scope.nonce, task.id);
+        self.call.key.get_or_init(of_step)
     }
 
     /// Fires when the result is no longer wanted. An async tool is also dropped then.

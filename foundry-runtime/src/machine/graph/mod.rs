@@ -11,6 +11,7 @@ use std::ops::Range;
 use self::passes::Loop;
 pub(crate) use self::tasks::Duty;
 use self::tasks::Items;
+use self::view::Views;
 pub(crate) use self::view::{Delivery, TaskView};
 use super::{Command, EdgeStatus, Join, Outcome, Shape, TaskEnd, Verdict};
 
@@ -91,7 +92,7 @@ pub(crate) struct Graph {
     edges: Vec<Edge>,
     loops: Vec<Loop>,
     /// The tasks of passes that were repeated.
-    past: Vec<TaskView>,
+    past: Views,
     now: Tick,
     /// How many nodes are running.
     running: usize,
@@ -142,7 +143,7 @@ impl Graph {
             nodes,
             edges,
             loops: Vec::new(),
-            past: Vec::new(),
+            past: Views::default(),
             now: 0,
             running: 0,
             to_visit,

@@ -192,7 +192,7 @@ impl Graph {
             let pass = &mut self.nodes[index].pass;
             pass.ended_at = pass.ended_at.min(self.now);
             let mut past = std::mem::take(&mut self.past);
-            past.extend(self.views_of(index, EdgeStatus::Cancelled));
+            self.add_views(&mut past, index, EdgeStatus::Cancelled);
             self.past = past;
         }
         let used_ids = self.nodes[index].used_ids + self.ids_in_pass(index);

@@ -1,5 +1,7 @@
 //! What a driver or a result reads from a graph.
 
+use std::ops::Range;
+
 use super::{Duty, Edge, Graph, NEVER, NodeStatus, Tick};
 use crate::machine::{EdgeStatus, Task};
 
@@ -19,9 +21,15 @@ pub(crate) struct TaskView {
     pub(crate) duty: Duty,
     pub(crate) status: NodeStatus,
     pub(crate) pass: Option<u32>,
-    /// One for each of the node's edges. An item has none.
-    pub(crate) edges: Vec<EdgeStatus>,
+    /// Where [`Views::edges`] has one status for each of the node's edges. An item has none.
+    pub(crate) edges: Range<usize>,
     ended_at: Tick,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Views {
+    pub(crate) tasks: Vec<TaskView>,
+    pub(crate) edges: Vec<EdgeStatus>,
 }
 
 /// A loop, as of the last time that it was entered.
@@ -109,22 +117,18 @@ impl Graph {
     }
 
     /// Every task and node: those that ended, in that order, and then the rest.
-    pub(crate) fn views(&self) -> Vec<TaskView> {
-        let mut views = Vec::with_capacity(self.past.len() + self.nodes.len());
-        views.extend_from_slice(&self.past);
+    pub(crate) fn views(&self) -> Views {
+        let mut views = self.past.clone();
+        views.tasks.reserve(self.nodes.len());
         for node in 0..self.nodes.len() {
-            views.extend(self.views_of(node, EdgeStatus::Pending));
+            self.add_views(&mut views, node, EdgeStatus::Pending);
         }
-        views.sort_by_key(|view| view.ended_at);
+        views.tasks.sort_by_key(|view| view.ended_at);
         views
     }
 
-    /// The node's items and then the node. An edge that has yet to end is shown as `undecided`.
-    pub(super) fn views_of(
-        &self,
-        index: usize,
-        undecided: EdgeStatus,
-    ) -> impl Iterator<Item = TaskView> {
+    /// Adds the node's items and then the node. An edge that has yet to end is shown as `undecided`.
+    pub(super) fn add_views(&self, views: &mut Views, index: usize, undecided: EdgeStatus) {
         let node = &self.nodes[index];
         let view = move |duty, status, ended_at: Tick, edges| TaskView {
             task: self.task(index, duty),
@@ -142,8 +146,9 @@ impl Graph {
             } else {
                 status
             };
-            view(Duty::Item(item), status, ended_at, Vec::new())
+            view(Duty::Item(item), status, ended_at, 0..0)
         });
+        views.tasks.extend(items);
         let duty = match (node.is_fanned_out, &node.pass.items) {
             (false, _) => Duty::Whole,
             (true, None) => Duty::List,
@@ -153,7 +158,9 @@ impl Graph {
             EdgeStatus::Pending => edge.held.unwrap_or(undecided),
             ended => ended,
         };
-        let edges = self.outgoing(index).iter().map(status).collect();
-        items.chain([view(duty, node.pass.status, NEVER, edges)])
+        let start = views.edges.len();
+        views.edges.extend(self.outgoing(index).iter().map(status));
+        let edges = start..views.edges.len();
+        views.tasks.push(view(duty, node.pass.status, NEVER, edges));
     }
 }

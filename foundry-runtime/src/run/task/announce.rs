@@ -10,7 +10,8 @@ use crate::turn::EventKind;
 /// Announces a task's start and, even when it is dropped half-way, its end.
 pub(super) struct Announcement<'a> {
     assignment: &'a Assignment<'a>,
-    started: Instant,
+    /// Only if anyone listens.
+    started: Option<Instant>,
     pub(super) status: StageStatus,
 }
 
@@ -23,7 +24,12 @@ impl<'a> Announcement<'a> {
         }
         Self {
             assignment,
-            started: Instant::now(),
+            started: assignment
+                .turn
+                .scope()
+                .events
+                .as_ref()
+                .map(|_| Instant::now()),
             status: StageStatus::Cancelled,
         }
     }
@@ -38,7 +44,7 @@ impl Drop for Announcement<'_> {
         }
         let turn = &assignment.turn;
         turn.emit(|| {
-            let duration = self.started.elapsed();
+            let duration = self.started.map(|at| at.elapsed()).unwrap_or_default();
             match assignment.duty.kind(assignment.node.body.kind()) {
                 NodeKind::Agent => EventKind::AgentFinished {
                     status,

@@ -70,8 +70,7 @@ impl Assignment<'_> {
     }
 
     fn context(&self) -> ToolContext {
-        let key = format!("{}-step-{}", self.turn.scope().nonce, self.turn.task().id);
-        ToolContext::of_step(self.turn.clone(), key)
+        ToolContext::of_task(self.turn.clone())
     }
 
     fn item(&self) -> Option<Arc<serde_json::Value>> {

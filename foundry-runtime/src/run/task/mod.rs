@@ -9,9 +9,9 @@ mod exposure;
 mod items;
 mod routing;
 
+use std::future::poll_fn;
 use std::pin::pin;
-
-use futures_util::future::{Either, select};
+use std::task::Poll;
 
 use self::announce::Announcement;
 pub(super) use self::assign::Assigner;
@@ -63,14 +63,21 @@ impl Assignment<'_> {
     pub(super) async fn run(self, may_retry: bool) -> Result<Report, Error> {
         let mut announcement = Announcement::new(&self);
         let report = {
-            let (cancelled, work) = (
-                pin!(self.turn.cancellation().cancelled()),
-                pin!(self.work(may_retry)),
-            );
-            match select(cancelled, work).await {
-                Either::Left(_) => Ok(Report::Cancelled),
-                Either::Right((report, _)) => report,
-            }
+            let token = self.turn.cancellation();
+            let (mut cancelled, mut work) = (pin!(token.cancelled()), pin!(self.work(may_retry)));
+            // Work that ends at once never has to wait on the token.
+            poll_fn(|context| {
+                if !token.is_cancelled()
+                    && let Poll::Ready(report) = work.as_mut().poll(context)
+                {
+                    return Poll::Ready(report);
+                }
+                cancelled
+                    .as_mut()
+                    .poll(context)
+                    .map(|()| Ok(Report::Cancelled))
+            })
+            .await
         };
         announcement.status = match &report {
             Ok(Report::Completed(_)) => StageStatus::Completed,

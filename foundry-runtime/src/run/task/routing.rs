@@ -81,7 +81,7 @@ impl Assignment<'_> {
         is_string: bool,
         removed: &[usize],
     ) -> Result<Vec<usize>, Error> {
-        let (wiring, mut chosen) = (self.wiring(), Vec::new());
+        let (wiring, mut chosen) = (self.wiring(), Vec::with_capacity(1));
         for (index, (edge, route)) in wiring.edges.iter().zip(&self.node.routes).enumerate() {
             let condition = route.condition.as_ref();
             let passes =
