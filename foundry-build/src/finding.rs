@@ -6,6 +6,9 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::rc::Rc;
 
+/// Stands between the message of FDRYRS017 and its path, to which rustc gives a line of its own.
+pub(crate) const BEFORE_PATH: &str = "; path: ";
+
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Place {
     pub(crate) file: Rc<str>,

@@ -112,7 +112,13 @@ impl Code {
             NoEntry | EdgeTarget | EdgeSource | Unreachable | AllOptional
         ) || matches!(
             self,
-            CannotTakePart | MissingTool | NotUpstream | UnsureRead | LoopOrList
+            CannotTakePart
+                | MissingTool
+                | NotUpstream
+                | UnsureRead
+                | LoopOrList
+                | Unguarded
+                | NotInert
         )
     }
 }
@@ -284,4 +290,12 @@ rules! {
 
     SelfContaining "FDRYRS016" Error "Workflow or delegate that contains itself"
     "Nothing would bound its depth. To do something again, use `repeat`."
+
+    Unguarded "FDRYRS017" Error "Untrusted text can reach a function that runs without approval"
+    "Whoever wrote that text can have an agent that reads it call the function. The finding names a \
+     shortest path. Only what is labelled `untrusted` or `untrusted_input` counts as a source."
+
+    NotInert "FDRYRS018" Error "`quarantine` without an `Inert` output"
+    "Only `bool`s, enums, and what is made of them carry none of an outsider's words. rustc checks \
+     the type, under this code."
 }

@@ -3,7 +3,7 @@
 //! A declared step takes [`OutputOf`], [`Item`] and [`Given`] as parameters, and the build proves
 //! that each will be there. None of these names is in the prelude, so import `flow::*` beside it.
 
-pub use foundry_macros::foundry_workflow;
+pub use foundry_macros::{Inert, foundry_workflow};
 
 pub use crate::session::{DeclaredNode, Loop};
 pub use crate::tool::Given;

@@ -11,6 +11,7 @@ mod nesting;
 mod reads;
 mod routing;
 mod scopes;
+mod trust;
 
 use crate::finding::{Finding, Place};
 use crate::model::{Model, Name, Reference, Referent, Type, TypeId};
@@ -43,6 +44,7 @@ pub(crate) fn check(model: &Model, is_partial: bool) -> Vec<Finding> {
     checker.graphs();
     checker.nesting();
     checker.data();
+    checker.trust();
     checker.conditions();
     checker
         .findings

@@ -19,11 +19,15 @@ pub(super) fn agents(model: &Model) -> TokenStream {
     let agents = model.agents().map(|(_, ty, settings)| agent(ty, settings));
     let steps = model.types.iter().filter(|ty| ty.step.is_some()).map(|ty| {
         let (path, name) = (type_path(ty), &ty.name.text);
+        let ignores_input = ty.step.as_ref().is_some_and(|step| !step.sees_input());
+        let mut labels = labels(ty);
+        labels.extend(ignores_input.then(|| quote!(.ignores_input())));
+        let labels = (!labels.is_empty()).then(|| quote!(.map(|step| step #labels)));
         quote! {
             private::StepDecl {
                 key: private::TypeKey::of::<#path>(),
                 name: #name,
-                make: |instances| #path::__foundry_step(#name, instances),
+                make: |instances| #path::__foundry_step(#name, instances) #labels,
             }
         }
     });
@@ -33,6 +37,16 @@ pub(super) fn agents(model: &Model) -> TokenStream {
     }
 }
 
+/// The marker adds a quarantine, since that names the output's type.
+fn labels(ty: &Type) -> TokenStream {
+    let untrusted = ty.labels.is_untrusted.then(|| quote!(.untrusted()));
+    let input = ty
+        .labels
+        .has_untrusted_input
+        .then(|| quote!(.untrusted_input()));
+    quote!(#untrusted #input)
+}
+
 fn agent(ty: &Type, agent: &Agent) -> TokenStream {
     let (path, name, description) = (type_path(ty), &ty.name.text, &ty.description);
     let scope = agent.scope.as_ref().map(|scope| {
@@ -40,7 +54,7 @@ fn agent(ty: &Type, agent: &Agent) -> TokenStream {
         let external = scope.external.iter().map(|set| &set.text);
         quote!(.no_tools() #(.function_group(#groups))* #(.external_tools(#external))*)
     });
-    let client = agent.client.iter();
+    let (client, labels) = (agent.client.iter(), labels(ty));
     let temperature = agent
         .temperature
         .iter()
@@ -66,7 +80,7 @@ fn agent(ty: &Type, agent: &Agent) -> TokenStream {
         private::AgentDecl {
             key: private::TypeKey::of::<#path>(),
             options: #path::__foundry_options(
-                runtime::AgentOptions::new(#name).description(#description) #scope
+                runtime::AgentOptions::new(#name).description(#description) #scope #labels
                     #(.client(#client))* #(.temperature(#temperature))* #(.max_output_tokens(#tokens))*
             ),
             handoffs: Vec::from([#(#handoffs),*]),

@@ -32,13 +32,16 @@ pub(super) fn flows(model: &Model) -> Option<TokenStream> {
             let (key, path) = (key(model, id), type_path(ty));
             delegates.push(quote!((#key, #path::__foundry_delegates())));
         }
-        if ty.step.is_some() && (ty.output.is_some() || !ty.reads().is_empty()) {
+        let labels: Vec<_> = ty.labels.words().collect();
+        if ty.step.is_some()
+            && (ty.output.is_some() || !labels.is_empty() || !ty.reads().is_empty())
+        {
             let (output, reads) = (
                 output(),
                 ty.reads().iter().map(|read| model.name_of(&read.node)),
             );
             steps.push(
-                quote!(private::StepData { name: #name, output: #output, reads: &[#(#reads),*] }),
+                quote!(private::StepData { name: #name, output: #output, reads: &[#(#reads),*], labels: &[#(#labels),*] }),
             );
         }
     }

@@ -2,6 +2,8 @@
 
 use super::Output;
 use super::budget::{Budget, max_items};
+use crate::flow::Exposure;
+use crate::model::Approval;
 use crate::model::{Agent, Function, FunctionKind, Keyword as _, Model, Type};
 use crate::model::{Edge, Given, Input, Nested, Step, Web, Workflow, WorkflowKind};
 use crate::report::Diagnostic;
@@ -55,7 +57,7 @@ pub(crate) fn topology(output: &Output<'_>) -> String {
             "workflows": array(model.workflows.iter().map(|declared| workflow(model, declared, &mut budget))),
         };
         let webs = model.webs.iter().map(|web| self::web(model, web));
-        with(target, [("webs", if_any(webs)), ("nested_workflows", if_any(nested))])
+        with(target, [("webs", if_any(webs)), ("nested_workflows", if_any(nested)), ("exposure", exposure(model))])
     });
     let topology = object! { "format_version": format_version(output), "package": output.package, "targets": array(targets) };
     format!("{topology:#}\n")
@@ -96,6 +98,7 @@ fn step(model: &Model, ty: &Type, step: &Step) -> Value {
         object! { "name": &*ty.name.text, "file": &*ty.ident.place.file },
         [
             ("output", ty.output.as_deref().map(Value::from)),
+            ("labels", if_any(ty.labels.words())),
             ("reads", if_any(reads)),
             (
                 "item",
@@ -133,6 +136,22 @@ fn edge(model: &Model, edge: &Edge) -> Value {
     with(plain, [("repeat", repeat), ("each", each)])
 }
 
+/// The agents and functions that untrusted text can reach, each with a shortest path.
+fn exposure(model: &Model) -> Option<Value> {
+    let exposure = Exposure::of(model)?;
+    let agents = model.agents().filter_map(|(id, ty, _)| {
+        Some(object! { "name": &*ty.name.text, "path": exposure.to_agent(id)?.text })
+    });
+    let functions = model
+        .functions
+        .iter()
+        .enumerate()
+        .filter_map(|(id, function)| {
+            Some(object! { "name": &*function.name.text, "path": exposure.to_function(id)?.text })
+        });
+    Some(object! { "agents": array(agents), "functions": array(functions) })
+}
+
 fn web(model: &Model, web: &Web) -> Value {
     let stops = web.stops(model).map(|(ty, stop)| {
         let workflow = stop.workflow.as_ref().map(|name| &*name.text);
@@ -160,10 +179,29 @@ fn function(function: &Function) -> Value {
         "file": &*function.ident.place.file,
         "plugin": (function.kind == FunctionKind::Kernel).then_some(&*function.plugin),
         "groups": array(function.groups.iter().map(|group| &*group.text)),
-        "requires_approval": function.requires_approval,
+        "requires_approval": function.approval == Approval::Always,
         "parameters": array(parameters),
     };
-    with(described, [("given", given(taken))])
+    let labels = [
+        (function.is_untrusted, "untrusted"),
+        (function.is_harmless, "harmless"),
+        (
+            function.approval == Approval::IfUntrusted,
+            "approval_if_untrusted",
+        ),
+    ];
+    let labels = labels
+        .into_iter()
+        .filter_map(|(is_set, label)| is_set.then_some(label));
+    let editable = function.editable.iter().map(String::as_str);
+    with(
+        described,
+        [
+            ("given", given(taken)),
+            ("labels", if_any(labels)),
+            ("editable", if_any(editable)),
+        ],
+    )
 }
 
 fn agent(model: &Model, ty: &Type, agent: &Agent) -> Value {
@@ -214,6 +252,7 @@ fn agent(model: &Model, ty: &Type, agent: &Agent) -> Value {
     with(
         described,
         [
+            ("labels", if_any(ty.labels.words())),
             ("delegates", if_any(delegates)),
             (
                 "extra_instructions",

@@ -5,7 +5,7 @@
 use super::Output;
 use crate::analysis::Variant;
 use crate::cfg::Builds;
-use crate::finding::Place;
+use crate::finding::{BEFORE_PATH, Place};
 use crate::model::Reference;
 use crate::position::Position;
 use std::path::Path;
@@ -56,7 +56,12 @@ impl Table {
             .for_each(|name| self.placed("seen", &name.place, &name.text));
         for error in variant.errors() {
             let (line, column) = (error.line.to_string(), error.column.to_string());
-            let message = format!("{}: {}\nhelp: {}", error.code, error.message, error.help);
+            let message = format!(
+                "{}: {}\nhelp: {}",
+                error.code,
+                error.message.replacen(BEFORE_PATH, "\npath: ", 1),
+                error.help
+            );
             let place = Place {
                 file: error.file.as_str().into(),
                 at: Position {

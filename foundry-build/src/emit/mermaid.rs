@@ -21,19 +21,25 @@ struct Chart<'m> {
     nodes: HashMap<Result<TypeId, &'m str>, usize>,
 }
 
-pub(super) fn web(model: &Model, web: &Web) -> String {
+pub(super) fn web(model: &Model, web: &Web, is_exposed: &dyn Fn(TypeId) -> bool) -> String {
     let mut chart = Chart::new(model);
     for id in &web.members {
-        chart.node(Ok(*id), ("(", ")"), &[&model.types[*id].name.text]);
+        let ty = &model.types[*id];
+        chart.node(Ok(*id), shape(ty), &title(model, ty, is_exposed(*id)));
     }
     for (from, id) in web.members.iter().enumerate() {
         chart.handoffs(from, &model.types[*id]);
     }
     chart.delegates(web.members.iter().copied());
+    chart.highlight(web.members.iter().copied().map(is_exposed));
     chart.text
 }
 
-pub(super) fn diagram(model: &Model, workflow: &Workflow) -> String {
+pub(super) fn diagram(
+    model: &Model,
+    workflow: &Workflow,
+    is_exposed: &dyn Fn(TypeId) -> bool,
+) -> String {
     let mut chart = Chart::new(model);
     let mut incoming: HashMap<TypeId, usize> = HashMap::new();
     for id in &workflow.members {
@@ -45,7 +51,7 @@ pub(super) fn diagram(model: &Model, workflow: &Workflow) -> String {
     }
     for (index, id) in workflow.all_members().enumerate() {
         let ty = &model.types[id];
-        let mut lines = title(model, ty);
+        let mut lines = title(model, ty, is_exposed(id));
         if workflow.kind == WorkflowKind::Graph {
             let notes = node_notes(model, workflow, ty, incoming.get(&id).copied().unwrap_or(0));
             let unreachable = (index >= workflow.members.len()).then_some("unreachable");
@@ -59,6 +65,7 @@ pub(super) fn diagram(model: &Model, workflow: &Workflow) -> String {
     }
     chart.edges(workflow);
     chart.delegates(workflow.all_members());
+    chart.highlight(workflow.all_members().map(is_exposed));
     let stops: Vec<_> = workflow
         .stops(model)
         .map(|(_, stop)| {
@@ -144,6 +151,16 @@ impl<'m> Chart<'m> {
         }
     }
 
+    /// Gives a red border to each member for which `marks` holds.
+    fn highlight(&mut self, marks: impl Iterator<Item = bool>) {
+        let marked = marks.enumerate().filter(|(_, is_marked)| *is_marked);
+        let nodes: Vec<_> = marked.map(|(number, _)| format!("n{number}")).collect();
+        if !nodes.is_empty() {
+            self.line(format_args!("classDef exposed stroke:red,stroke-width:2px"));
+            self.line(format_args!("class {} exposed", nodes.join(",")));
+        }
+    }
+
     /// The delegates of `members`, but not theirs.
     fn delegates(&mut self, members: impl Iterator<Item = TypeId>) {
         let types = &self.model.types;
@@ -153,7 +170,11 @@ impl<'m> Chart<'m> {
                     .declared()
                     .filter(|id| !self.nodes.contains_key(&Ok(*id)))
                 {
-                    self.node(Ok(id), shape(&types[id]), &title(self.model, &types[id]));
+                    self.node(
+                        Ok(id),
+                        shape(&types[id]),
+                        &title(self.model, &types[id], false),
+                    );
                 }
                 let to = self.target(delegate);
                 self.arrow(from, to, DOTTED, &["delegate"]);
@@ -218,15 +239,31 @@ fn shape(ty: &Type) -> (&'static str, &'static str) {
     }
 }
 
-/// A member's name, and what it stands for.
-fn title(model: &Model, ty: &Type) -> Vec<String> {
+/// A member's name, what it stands for, and its part in the flow of untrusted text.
+fn title(model: &Model, ty: &Type, is_exposed: bool) -> Vec<String> {
     let nested = ty.nested.as_ref().map(|nested| {
         let noun = nested
             .workflow()
             .map_or("workflow", |index| model.workflows[index].kind.noun());
         format!("{noun} “{}”", nested.name.text)
     });
-    [ty.name.text.clone()].into_iter().chain(nested).collect()
+    let tools = ty
+        .agent
+        .iter()
+        .flat_map(|agent| &agent.scope)
+        .flat_map(|scope| &scope.tools);
+    let sources = tools
+        .map(|id| &model.functions[*id])
+        .filter(|tool| tool.is_untrusted);
+    let sources = sources.map(|tool| format!("reads untrusted {}", tool.name.text));
+    let exposed = (is_exposed && ty.agent.is_some()).then_some("exposed");
+    let labels = ty
+        .labels
+        .words()
+        .chain(exposed)
+        .map(|word| word.replace('_', " "));
+    let name = [ty.name.text.clone()].into_iter();
+    name.chain(nested).chain(sources).chain(labels).collect()
 }
 
 fn sees_note(model: &Model, sees: &Sees) -> String {

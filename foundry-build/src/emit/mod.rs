@@ -11,6 +11,7 @@ mod mermaid;
 mod mermaid_text;
 pub(crate) mod page;
 mod phrases;
+mod trust;
 mod wrappers;
 
 use crate::analysis::Analysis;

@@ -2,8 +2,11 @@
 
 use super::budget::{Budget, CHAT_TURNS, ROUNDS, TRANSFERS};
 use super::markdown::{code, list, plain, prose};
-use super::phrases::{MAX_LISTED, bound, condition, describe_tools, settings, signature, takes};
-use super::{Output, mermaid};
+use super::phrases::{
+    MAX_LISTED, approval, bound, condition, describe_tools, settings, signature, takes,
+};
+use super::{Output, mermaid, trust};
+use crate::flow::Exposure;
 use crate::model::{FunctionKind, Model, TypeId, Web, Workflow, WorkflowKind};
 use crate::report::Diagnostic;
 use std::collections::BTreeMap;
@@ -128,18 +131,26 @@ impl Page {
             });
             rows.collect::<Vec<_>>().into_iter()
         };
+        let exposure = Exposure::of(model);
+        let exposure = exposure.as_ref();
+        if let Some(exposure) = exposure {
+            self.trust(model, exposure);
+        }
         for web in &model.webs {
-            self.web(model, web);
+            self.web(model, web, &|id| {
+                exposure.is_some_and(|exposure| exposure.reaches_in_handoffs(id))
+            });
             self.table("", MEMBER_COLUMNS, members(&web.members));
         }
         let (mut budget, drawn_in) = (Budget::new(model), large_handoffs(model));
-        for workflow in &model.workflows {
+        for (index, workflow) in model.workflows.iter().enumerate() {
+            let is_exposed = |id| exposure.is_some_and(|exposure| exposure.reaches_in(index, id));
             let elsewhere = workflow.members.first().and_then(|entry| drawn_in[*entry]);
             let elsewhere = elsewhere.filter(|drawing| match drawing {
                 Drawing::Handoff(larger) if std::ptr::eq(*larger, workflow) => false,
                 _ => is_large_handoff(workflow),
             });
-            self.workflow(model, workflow, &mut budget, elsewhere);
+            self.workflow(model, workflow, &mut budget, elsewhere, &is_exposed);
             if elsewhere.is_none() {
                 self.table("", MEMBER_COLUMNS, members(&workflow.members));
             }
@@ -166,16 +177,11 @@ impl Page {
 
         let functions = model.functions_of(FunctionKind::Agent).map(|function| {
             let groups = function.groups.iter().map(|group| code(&group.text));
-            let approval = if function.requires_approval {
-                "required"
-            } else {
-                ""
-            };
             [
                 signature(function),
                 plain(&function.description),
                 list(groups),
-                approval.to_owned(),
+                approval(function),
             ]
         });
         self.table(
@@ -207,9 +213,40 @@ impl Page {
         );
     }
 
-    fn web(&mut self, model: &Model, web: &Web) {
+    fn trust(&mut self, model: &Model, exposure: &Exposure<'_>) {
+        self.heading("Untrusted text");
+        self.paragraph(
+            "This holds for one run in a fresh session. At run time, the gate holds every call of an exposed agent \
+             that is not harmless. In the diagrams, what untrusted text can reach has a red border.",
+        );
+        self.table(
+            "",
+            ["Declaration", "Kind", "Labels"],
+            trust::labelled(model),
+        );
+        self.table(
+            "",
+            ["Exposed agent", "Shortest path"],
+            trust::exposed(model, exposure),
+        );
+        self.table(
+            "",
+            ["Function", "Guard", "Shortest path"],
+            trust::guarded(model, exposure),
+        );
+        self.table(
+            "",
+            ["Agent", "Left to the gate, since the build cannot see it"],
+            trust::unseen(model, exposure),
+        );
+    }
+
+    fn web(&mut self, model: &Model, web: &Web, is_exposed: &dyn Fn(TypeId) -> bool) {
         self.heading(&format!("Handoffs around {}", web_name(model, web)));
-        self.paragraph(&format!("```mermaid\n{}```", mermaid::web(model, web)));
+        self.paragraph(&format!(
+            "```mermaid\n{}```",
+            mermaid::web(model, web, is_exposed)
+        ));
         let stops = web.stops(model).map(|(ty, stop)| {
             let workflow = stop.workflow.as_ref().map(|name| code(&name.text));
             let workflow = workflow.unwrap_or_else(|| "each that it is in".to_owned());
@@ -224,6 +261,7 @@ impl Page {
         workflow: &Workflow,
         budget: &mut Budget<'_>,
         elsewhere: Option<Drawing<'_>>,
+        is_exposed: &dyn Fn(TypeId) -> bool,
     ) {
         let (title, end) = match workflow.kind {
             WorkflowKind::Handoff => ("Handoff from", "a reply without a handoff".to_owned()),
@@ -241,7 +279,10 @@ impl Page {
                 "Its agents are drawn under the handoff from {}.",
                 code(&larger.name.text)
             ),
-            None => format!("```mermaid\n{}```", mermaid::diagram(model, workflow)),
+            None => format!(
+                "```mermaid\n{}```",
+                mermaid::diagram(model, workflow, is_exposed)
+            ),
         });
         let stops = workflow.stops(model).map(|(ty, stop)| {
             format!(

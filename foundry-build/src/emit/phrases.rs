@@ -2,7 +2,7 @@
 
 use super::budget::Cost;
 use super::markdown::{code, list, plain};
-use crate::model::{Agent, Function, FunctionKind, Model, Step, Stop, Type};
+use crate::model::{Agent, Approval, Function, FunctionKind, Model, Step, Stop, Type};
 
 /// The most functions or agents that are repeated, when the page has them elsewhere.
 pub(super) const MAX_LISTED: usize = 20;
@@ -82,10 +82,10 @@ pub(super) fn describe_tools(model: &Model, agent: &Agent) -> String {
             format!(
                 "{}{}",
                 code(&function.name.text),
-                if function.requires_approval {
-                    " (approval)"
-                } else {
-                    ""
+                match function.approval {
+                    Approval::Always => " (approval)",
+                    Approval::IfUntrusted => " (approval if exposed)",
+                    Approval::Never => "",
                 }
             )
         });
@@ -147,4 +147,17 @@ pub(super) fn signature(function: &Function) -> String {
             None => parameter.name.text.clone(),
         });
     code(&format!("{}({})", function.name.text, list(parameters)))
+}
+
+pub(super) fn approval(function: &Function) -> String {
+    let when = match function.approval {
+        Approval::Always => "required",
+        Approval::IfUntrusted => "if exposed",
+        Approval::Never if function.is_harmless => "none: harmless",
+        Approval::Never => "",
+    };
+    match list(function.editable.iter().map(|name| code(name))) {
+        editable if editable.is_empty() => when.to_owned(),
+        editable => format!("{when} (may correct {editable})"),
+    }
 }

@@ -4,7 +4,7 @@
 //! call that is never made.
 
 use super::code::{option, path};
-use crate::model::{Function, FunctionKind, Input, Model};
+use crate::model::{Approval, Function, FunctionKind, Input, Model};
 use crate::scan::outline::Passing;
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
@@ -119,14 +119,29 @@ fn wrapper(
         call = quote!(Box::pin(async move #call));
     }
     let (name, description) = (&function.name.text, &function.description);
-    let approval = function.requires_approval.then(|| quote!(.with_approval()));
+    let approval = (function.approval == Approval::Always).then(|| quote!(.with_approval()));
+    let labels = labels(function);
     let infer =
         (!slots.is_empty()).then(|| quote!(let _ = || { let _ = #callee(#(#witnesses),*); };));
     quote! {
         #(#slots)*
         #infer
-        let signature = private::Signature::new(#name, #description, &[#(&#names),*])? #approval #(.needs(#given))*;
+        let signature = private::Signature::new(#name, #description, &[#(&#names),*])? #approval #labels #(.needs(#given))*;
         let instance = #this;
         signature.#adapter(instance, move |this, mut json, context| #call)
     }
+}
+
+fn labels(function: &Function) -> Option<TokenStream> {
+    let editable = &function.editable;
+    let calls = [
+        function.is_untrusted.then(|| quote!(.untrusted())),
+        function.is_harmless.then(|| quote!(.harmless())),
+        (function.approval == Approval::IfUntrusted).then(|| quote!(.approval_if_untrusted())),
+        (!editable.is_empty()).then(|| quote!(.editable([#(#editable),*]))),
+    ];
+    calls
+        .iter()
+        .any(Option::is_some)
+        .then(|| quote!(.labelled(|spec| spec #(#calls)*)))
 }

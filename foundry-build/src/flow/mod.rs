@@ -1,8 +1,12 @@
 //! What follows from the shape of a sequence or a graph: its loops, and who has finished when.
+//! And, across all workflows, where untrusted text can go.
 
+mod channels;
+mod exposure;
 mod loops;
 mod progress;
 
+pub(crate) use exposure::{Exposure, Trail};
 pub(crate) use loops::Loop;
 pub(crate) use progress::Progress;
 

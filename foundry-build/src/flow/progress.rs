@@ -114,6 +114,11 @@ impl Flow<'_> {
         silent
     }
 
+    /// Whether `node` can finish without taking an edge, which makes its output part of the answer.
+    pub(super) fn may_answer(&self, node: Node) -> bool {
+        !self.must_take_one(node, |_| true)
+    }
+
     /// Whether `node`, if it finishes, takes at least one of the edges that are `among` some.
     fn must_take_one(&self, node: Node, among: impl Fn(&Link<'_>) -> bool) -> bool {
         let links = &self.outgoing[node];

@@ -13,6 +13,8 @@ pub(crate) struct Step {
     /// It sees the run's input and all that is delivered to it.
     pub(crate) takes_inputs: bool,
     pub(crate) takes_context: bool,
+    /// It takes an `Item`, and in some workflow no `each` leads to it.
+    pub(crate) takes_outer_item: bool,
 }
 
 /// A parameter with an `OutputOf` in it.
@@ -68,6 +70,34 @@ impl Nested {
             [only] => Some(only),
             _ => None,
         }
+    }
+}
+
+/// What an agent or a step says about untrusted text.
+#[derive(Default, Hash)]
+pub(crate) struct Labels {
+    pub(crate) is_untrusted: bool,
+    pub(crate) has_untrusted_input: bool,
+    pub(crate) quarantine: Option<Place>,
+}
+
+impl Labels {
+    /// As they are written in the attribute.
+    pub(crate) fn words(&self) -> impl Iterator<Item = &'static str> + use<> {
+        let all = [
+            (self.is_untrusted, "untrusted"),
+            (self.has_untrusted_input, "untrusted_input"),
+            (self.quarantine.is_some(), "quarantine"),
+        ];
+        all.into_iter()
+            .filter_map(|(is_set, word)| is_set.then_some(word))
+    }
+}
+
+impl Step {
+    /// Whether it can have the run's input, or an item that came to its workflow as input.
+    pub(crate) fn sees_input(&self) -> bool {
+        self.takes_inputs || self.takes_context || self.takes_outer_item
     }
 }
 

@@ -22,8 +22,20 @@ pub(crate) struct Function {
     pub(crate) takes_self: bool,
     pub(crate) is_async: bool,
     pub(crate) is_blocking: bool,
-    pub(crate) requires_approval: bool,
+    pub(crate) approval: Approval,
+    /// The published names of the parameters that whoever approves a call may correct.
+    pub(crate) editable: Vec<String>,
+    pub(crate) is_untrusted: bool,
+    pub(crate) is_harmless: bool,
     pub(crate) inputs: Vec<Input>,
+}
+
+#[derive(Clone, Copy, Default, Hash, PartialEq, Eq)]
+pub(crate) enum Approval {
+    #[default]
+    Never,
+    IfUntrusted,
+    Always,
 }
 
 impl Function {
@@ -44,6 +56,7 @@ pub(crate) enum Input {
 
 #[derive(Clone, Hash)]
 pub(crate) struct Parameter {
+    pub(crate) ident: String,
     pub(crate) name: Name,
     pub(crate) description: String,
     pub(crate) passing: Passing,

@@ -2,9 +2,11 @@
 
 mod data;
 mod functions;
+mod keywords;
 
-pub(crate) use data::{DataType, Each, Given, Nested, Read, Sees, Step};
-pub(crate) use functions::{Function, Input, Parameter};
+pub(crate) use data::{DataType, Each, Given, Labels, Nested, Read, Sees, Step};
+pub(crate) use functions::{Approval, Function, Input, Parameter};
+pub(crate) use keywords::{FunctionKind, Join, Keyword, Routing, WorkflowKind};
 
 use crate::finding::Place;
 use crate::rules::Code;
@@ -106,6 +108,7 @@ pub(crate) struct Type {
     pub(crate) nested: Option<Nested>,
     /// The type of its output, as written.
     pub(crate) output: Option<String>,
+    pub(crate) labels: Labels,
     pub(crate) marks: Marks,
 }
 
@@ -283,48 +286,6 @@ impl Stop {
                 .workflow
                 .as_ref()
                 .is_none_or(|name| name.text == workflow.name.text)
-    }
-}
-
-/// An enum whose variants are written as words in attributes and outputs.
-pub(crate) trait Keyword: Copy + 'static {
-    const ALL: &'static [Self];
-    fn word(self) -> &'static str;
-}
-
-macro_rules! keywords {
-    ($($name:ident { $($variant:ident $word:literal)* })*) => {$(
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        pub(crate) enum $name { $($variant,)* }
-
-        impl Keyword for $name {
-            const ALL: &'static [Self] = &[$(Self::$variant,)*];
-
-            fn word(self) -> &'static str {
-                match self { $(Self::$variant => $word,)* }
-            }
-        }
-    )*};
-}
-
-keywords! {
-    Routing {
-        AllMatching "all_matching" FirstMatching "first_matching"
-        ExclusiveChoice "exclusive_choice" LlmChoice "llm_choice"
-    }
-    Join { WaitAll "wait_all" WaitAny "wait_any" }
-    WorkflowKind { Handoff "handoff" GroupChat "group_chat" Sequence "sequential" Graph "graph" }
-    FunctionKind { Agent "agent" Kernel "kernel" }
-}
-
-impl WorkflowKind {
-    pub(crate) fn noun(self) -> &'static str {
-        match self {
-            Self::Handoff => "handoff",
-            Self::GroupChat => "group chat",
-            Self::Sequence => "sequence",
-            Self::Graph => "graph",
-        }
     }
 }
 

@@ -5,7 +5,7 @@ use super::names::{Definition, Namespace, Resolved};
 use super::{GENERATED, Marked, Resolver};
 use crate::finding::Finding;
 use crate::marker::Marker;
-use crate::model::{Function, FunctionKind, Given, Input, Name, Parameter, TypeId};
+use crate::model::{Approval, Function, FunctionKind, Given, Input, Name, Parameter, TypeId};
 use crate::rules::Code;
 use crate::scan::outline::{self, Argument, ItemKind, Passing, Receiver, TypeUse, Value};
 use crate::scan::tree::ModuleId;
@@ -91,7 +91,7 @@ impl Resolver<'_, '_> {
                     .map(|owner| ((owner, ident.text.clone()), self.out.model.functions.len()));
                 self.method_ids.extend(method);
             }
-            let function = Function {
+            let mut function = Function {
                 kind: if is_agent {
                     FunctionKind::Agent
                 } else {
@@ -107,10 +107,16 @@ impl Resolver<'_, '_> {
                 groups,
                 takes_self: shape.receiver != Receiver::None,
                 is_async: shape.is_async,
-                requires_approval: is_agent && arguments.flag("requires_approval").is_some(),
+                approval: Approval::Never,
+                editable: Vec::new(),
+                is_untrusted: false,
+                is_harmless: false,
                 is_blocking: arguments.flag("blocking").is_some(),
                 inputs: inputs.clone(),
             };
+            if is_agent {
+                super::labels::read(&mut function, &mut arguments);
+            }
             self.out.model.functions.push(function);
             self.finish(arguments);
         }
@@ -274,6 +280,7 @@ impl Resolver<'_, '_> {
             self.report(finding.help("name the parameter, or add `#[param(name = \"…\")]`"));
         }
         Input::Model(Parameter {
+            ident: text.clone(),
             name: name.unwrap_or(Name { text, place }),
             description: description.map_or_else(
                 || self.description(&parameter.attributes),

@@ -7,6 +7,7 @@ mod description;
 mod functions;
 mod graphs;
 mod handoffs;
+mod labels;
 mod methods;
 mod names;
 mod outputs;

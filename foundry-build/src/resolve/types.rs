@@ -6,7 +6,9 @@ use super::names::{Definition, Namespace, Resolved};
 use super::{Marked, Resolver};
 use crate::finding::Finding;
 use crate::marker::Marker;
-use crate::model::{Agent, FunctionId, Handoff, Instructions, Marks, Membership, Name, Nested};
+use crate::model::{
+    Agent, FunctionId, Handoff, Instructions, Labels, Marks, Membership, Name, Nested,
+};
 use crate::model::{Reference, Referent, Scope, Step, Stop, Type, TypeId};
 use crate::rules::Code;
 use crate::scan::outline::{ItemKind, ItemPath, Value};
@@ -47,6 +49,7 @@ impl Resolver<'_, '_> {
             step: None,
             nested: None,
             output: None,
+            labels: Labels::default(),
             marks: Marks::default(),
         });
         types.len() - 1
@@ -204,6 +207,13 @@ impl Resolver<'_, '_> {
             self.out.model.types[id].output = Some(text.clone());
         }
         let ty = &mut self.out.model.types[id];
+        if marker != Marker::Workflow {
+            ty.labels = Labels {
+                is_untrusted: arguments.flag("untrusted").is_some(),
+                has_untrusted_input: arguments.flag("untrusted_input").is_some(),
+                quarantine: arguments.flag("quarantine"),
+            };
+        }
         if let Some(name) = name {
             ty.name = name;
         }

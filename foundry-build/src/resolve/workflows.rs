@@ -17,6 +17,28 @@ pub(super) fn assemble(model: &mut Model) {
     (model.workflows, model.webs) = (workflows, webs);
     fill_scopes(model);
     find_nested(model);
+    find_outer_items(model);
+}
+
+fn find_outer_items(
+    Model {
+        types, workflows, ..
+    }: &mut Model,
+) {
+    for workflow in workflows.iter().filter(|w| w.kind != WorkflowKind::Handoff) {
+        let edges = workflow
+            .members
+            .iter()
+            .flat_map(|id| types[*id].edges_in(&workflow.name.text));
+        let lists =
+            edges.filter(|edge| edge.each.is_some() && workflow.kind == WorkflowKind::Graph);
+        let mapped: HashSet<_> = lists.filter_map(|edge| edge.target.declared()).collect();
+        for id in &workflow.members {
+            if let Some(step) = &mut types[*id].step {
+                step.takes_outer_item |= !step.items.is_empty() && !mapped.contains(id);
+            }
+        }
+    }
 }
 
 fn find_nested(

@@ -84,6 +84,6 @@ fn every_rule_is_documented_with_a_failing_and_a_fixed_example() {
         page += &format!("| {code} | retired | {what} |\n");
     }
     page.extend(Rule::all().iter().map(section));
-    assert_eq!(Rule::all().len(), 29 + 16);
+    assert_eq!(Rule::all().len(), 29 + 18);
     assert_committed("docs/diagnostics.md", &page);
 }

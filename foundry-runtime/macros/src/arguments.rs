@@ -53,6 +53,16 @@ impl Arguments {
         found.map(|(_, value)| value)
     }
 
+    /// Whether `key` or `key = true` is given.
+    pub(crate) fn has_flag(&self, key: &str) -> bool {
+        let is_true = |value: &Expr| matches!(value, Expr::Lit(syn::ExprLit { lit: syn::Lit::Bool(flag), .. }) if flag.value);
+        self.keyed(key).is_some_and(is_true)
+            || self
+                .positional()
+                .filter_map(as_path)
+                .any(|path| path.is_ident(key))
+    }
+
     pub(crate) fn paths(&self, key: &str) -> Vec<&syn::Path> {
         let Some(Expr::Array(list)) = self.keyed(key) else {
             return Vec::new();

@@ -98,6 +98,14 @@ impl Helpers<'_> {
         )
     }
 
+    /// The call that makes an agent or a step a quarantine. It compiles only for an `Inert` output.
+    fn quarantine(&self) -> Option<TokenStream> {
+        let output = self.arguments.output.as_ref()?;
+        self.arguments
+            .has_flag("quarantine")
+            .then(|| quote!(.quarantine::<#output>()))
+    }
+
     fn agent(&self) -> TokenStream {
         let (runtime, options) = (&self.runtime, local("options"));
         let instructions = self.arguments.keyed("instructions");
@@ -117,7 +125,7 @@ impl Helpers<'_> {
             .keyed("extra_instructions")
             .filter(|_| !self.scan.has_unmarked_errors);
         let extra = extra.and_then(|written| self.method(written)).into_iter();
-        let delegates = self.delegates();
+        let (delegates, quarantine) = (self.delegates(), self.quarantine());
         quote! {
             #constant
             #delegates
@@ -125,7 +133,7 @@ impl Helpers<'_> {
             pub(crate) fn __foundry_options(#options: #runtime::AgentOptions) -> #runtime::AgentOptions {
                 #(#runtime::__private::expect_tool_type::<#foreign>();)*
                 #(let #options = #runtime::__private::extra_instructions!(#options, #extra);)*
-                #options #instructions #(.output::<#output>())* #(.function_type::<#types>())* #(.function(#functions))*
+                #options #instructions #(.output::<#output>())* #quarantine #(.function_type::<#types>())* #(.function(#functions))*
             }
         }
     }
@@ -174,14 +182,15 @@ impl Helpers<'_> {
             }
             None => quote!(new),
         };
-        let output = self.output();
+        let (output, step, quarantine) = (self.output(), local("step"), self.quarantine());
         quote! {
             #output
             pub(crate) fn __foundry_step(
                 #name: &'static ::core::primitive::str,
                 #instances: &mut #runtime::__private::Instances,
             ) -> #runtime::__private::Made<#runtime::Step> {
-                #runtime::__private::step!(#name, #instances, #run, #make)
+                let #step = #runtime::__private::step!(#name, #instances, #run, #make);
+                ::core::result::Result::Ok(#step #quarantine)
             }
         }
     }

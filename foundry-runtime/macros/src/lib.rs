@@ -8,6 +8,7 @@
 mod arguments;
 mod expand;
 mod helpers;
+mod inert;
 mod item;
 mod registry;
 mod scan;
@@ -24,6 +25,10 @@ use proc_macro::TokenStream;
 /// | `description = "…"` | in place of the doc comment up to its first heading |
 /// | `group = "…"` | a group that agents can name in `function_groups` |
 /// | `requires_approval` | a call waits for the host's approval |
+/// | `requires_approval = if_untrusted` | only once its agent has read untrusted text |
+/// | `editable = [parameter]` | what a server's user may correct when approving |
+/// | `untrusted` | its result or its error may hold text that an outsider wrote |
+/// | `harmless` | an outsider who picks its arguments can do no harm |
 /// | `blocking` | runs off the executor |
 ///
 /// A parameter is any `Deserialize + JsonSchema` type, or a borrow of one, and is described by its
@@ -63,6 +68,9 @@ pub fn agent_function_group(arguments: TokenStream, item: TokenStream) -> TokenS
 /// | `delegates = [Agent, Workflow]` | these agents and `#[foundry_workflow]`s, as tools |
 /// | `extra_instructions = method` | an associated function whose text follows the instructions |
 /// | `output = Type` | the reply is decoded as this type |
+/// | `untrusted` | its extra instructions or its answers may hold text that an outsider wrote |
+/// | `untrusted_input` | so may the input of a run that starts here |
+/// | `quarantine` | its `output` is `Inert`, so what it has read stops here |
 /// | `client = "name"` | a named chat client |
 /// | `temperature = 0.2`, `max_output_tokens = 500` | model settings |
 ///
@@ -77,7 +85,8 @@ pub fn foundry_agent(arguments: TokenStream, item: TokenStream) -> TokenStream {
 ///
 /// The struct has `fn run(&self, …) -> T`, which may be `async` and may return a `Result`. It takes
 /// any of `OutputOf<Node>`, `Item<T>`, `Given<T>`, `&ToolContext` and `&Inputs`. `name = "…"` sets
-/// the published name, and `output = T` the type that later nodes read.
+/// the published name, and `output = T` the type that later nodes read. It takes `untrusted`,
+/// `untrusted_input` and `quarantine` as an agent does.
 #[proc_macro_attribute]
 pub fn foundry_step(arguments: TokenStream, item: TokenStream) -> TokenStream {
     expand(Role::Step, arguments, item)
@@ -185,6 +194,12 @@ pub fn workflow_run_termination_condition(
 #[proc_macro_attribute]
 pub fn foundry_allow(arguments: TokenStream, item: TokenStream) -> TokenStream {
     expand(Role::Plain, arguments, item)
+}
+
+/// Implements `Inert` for a struct or an enum, provided that every field is `Inert`.
+#[proc_macro_derive(Inert)]
+pub fn inert(item: TokenStream) -> TokenStream {
+    inert::derive(syn::parse_macro_input!(item)).into()
 }
 
 /// Includes the registry of the target that is being compiled.

@@ -55,6 +55,8 @@ pub struct StepData {
     /// The type, as written.
     pub output: Option<&'static str>,
     pub reads: &'static [&'static str],
+    /// Such as `quarantine`.
+    pub labels: &'static [&'static str],
 }
 
 /// A member's `sees`, by published names.

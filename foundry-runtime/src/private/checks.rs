@@ -187,12 +187,15 @@ pub fn each<Output, Form>(
     label = "the declared output",
     note = "return this type, or a `Result` of it"
 )]
-pub trait IsReturned<Returned> {}
+pub trait IsReturned<Returned, Form> {}
 
 #[diagnostic::do_not_recommend]
-impl<T> IsReturned<T> for PhantomData<T> {}
+impl<T> IsReturned<T, ()> for PhantomData<T> {}
 
-pub fn expect_output<Declared: IsReturned<T>, T>(_: Declared, returned: T) -> T {
+#[diagnostic::do_not_recommend]
+impl<T, Returned: Decoy> IsReturned<Returned, Infallible> for PhantomData<T> {}
+
+pub fn expect_output<Declared: IsReturned<T, Form>, T, Form>(_: Declared, returned: T) -> T {
     returned
 }
 

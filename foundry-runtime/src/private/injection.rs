@@ -255,7 +255,7 @@ macro_rules! __foundry_step {
                 running.await
             }
         });
-        ::core::result::Result::Ok(($crate::__private::step_method($run).1.declare)(step))
+        ($crate::__private::step_method($run).1.declare)(step)
     }};
 }
 

@@ -19,6 +19,7 @@ pub use checks::*;
 pub use dispatch::*;
 pub use foundry_macros::{check_target, include_registry};
 pub use injection::*;
+pub use serde::Serialize;
 pub use slot::*;
 pub use wrapper::*;
 

@@ -43,6 +43,10 @@ impl Signature {
         self
     }
 
+    pub fn labelled(self, label: fn(ToolSpec) -> ToolSpec) -> Self {
+        Self(label(self.0))
+    }
+
     pub fn needs<'a, G: FromContext<'a>>(self, _: GivenSlot<G>) -> Self {
         Self(G::declare(self.0))
     }

@@ -65,6 +65,14 @@ impl Changes {
             };
             self.add(false, format!("{place} {now} requires approval"));
         }
+        for label in old.labels.symmetric_difference(&new.labels) {
+            let now = if new.labels.contains(label) {
+                "now"
+            } else {
+                "no longer"
+            };
+            self.add(false, format!("{place} is {now} marked `{label}`"));
+        }
         schema::compare(self, place, "parameter", &old.parameters, &new.parameters);
     }
 

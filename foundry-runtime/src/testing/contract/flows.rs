@@ -1,10 +1,11 @@
-//! What a contract records of the data between members.
+//! What a contract records of the data between members, and of how far it is trusted.
 
 use std::collections::BTreeSet;
 
 use crate::foundry::declarations::{Declarations, TopologyDecl};
 use crate::foundry::flows::Flows;
 use crate::names;
+use crate::spec::ToolSpec;
 use crate::type_key::TypeKey;
 
 /// The published name, or the path of what another crate declares.
@@ -51,7 +52,22 @@ pub(super) fn sentences(declared: &Declarations, flows: &Flows) -> BTreeSet<Stri
             "in `{workflow}`, `{member}` sees {input} and the outputs of {nodes}"
         ));
     }
+    for options in declared.agents.iter().map(|agent| &agent.options) {
+        let (name, trust) = (&options.name, options.trust);
+        let labels = [
+            (trust.is_untrusted, "untrusted"),
+            (trust.has_untrusted_input, "untrusted_input"),
+            (trust.quarantine.is_some(), "quarantine"),
+        ];
+        all.extend(
+            labels
+                .into_iter()
+                .filter(|(is_set, _)| *is_set)
+                .map(|(_, label)| labelled(name, label)),
+        );
+    }
     for step in &flows.steps {
+        all.extend(step.labels.iter().map(|label| labelled(step.name, label)));
         all.extend(
             step.reads
                 .iter()
@@ -72,4 +88,23 @@ pub(super) fn sentences(declared: &Declarations, flows: &Flows) -> BTreeSet<Stri
         );
     }
     all
+}
+
+fn labelled(name: &str, label: &str) -> String {
+    format!("`{name}` is marked `{label}`")
+}
+
+pub(super) fn tool_labels(spec: &ToolSpec) -> BTreeSet<String> {
+    let labels = [
+        (spec.is_untrusted(), "untrusted"),
+        (spec.is_harmless(), "harmless"),
+        (spec.asks_if_untrusted(), "requires_approval = if_untrusted"),
+    ];
+    let labels = labels.into_iter().filter(|(is_set, _)| *is_set);
+    let editable = spec.editable_parameters().iter();
+    let editable = editable.map(|parameter| format!("editable = [{parameter}]"));
+    labels
+        .map(|(_, label)| label.to_owned())
+        .chain(editable)
+        .collect()
 }

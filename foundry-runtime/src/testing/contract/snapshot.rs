@@ -33,7 +33,7 @@ pub(super) struct Snapshot {
     /// The members' published names, under the workflow's kind and name.
     #[serde(skip_serializing_if = "is_default")]
     pub(super) workflows: BTreeMap<String, Vec<String>>,
-    /// Loops, lists, reads, views and nested workflows, each as a sentence.
+    /// Loops, lists, reads, views, nested workflows and labels, each as a sentence.
     #[serde(skip_serializing_if = "is_default")]
     pub(super) flows: BTreeSet<String>,
 }
@@ -65,6 +65,8 @@ pub(super) struct ToolContract {
     pub(super) description: String,
     #[serde(skip_serializing_if = "is_default")]
     pub(super) requires_approval: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) labels: BTreeSet<String>,
     pub(super) parameters: Value,
 }
 
@@ -189,6 +191,7 @@ impl Snapshot {
 fn describe(function: &FunctionDecl) -> Result<ToolContract, Problem> {
     let spec = function.spec()?;
     Ok(ToolContract {
+        labels: super::flows::tool_labels(&spec),
         description: spec.description,
         requires_approval: spec.requires_approval,
         parameters: spec.parameters,
