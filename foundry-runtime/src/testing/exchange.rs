@@ -4,12 +4,10 @@ use std::fmt;
 
 use serde_json::Value;
 
+use super::calls::{CallOutcome, RecordedCall, record_call};
 use crate::error::Error;
 use crate::session::{RunResult, StageStatus, StopReason};
 use crate::turn::{Event, EventKind};
-
-/// How the agent loop starts the result of a call that was denied.
-const DENIAL: &str = r#"{"error":{"message":"The call was not approved."#;
 
 /// What happened in one turn of a [`Scenario`](super::Scenario).
 ///
@@ -21,34 +19,6 @@ pub struct Exchange {
     events: Vec<Event>,
     calls: Vec<RecordedCall>,
     ended: Result<RunResult, Error>,
-}
-
-/// A tool call of an [`Exchange`].
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct RecordedCall {
-    /// The agent that made it.
-    pub agent: String,
-    /// The tool's published name.
-    pub tool: String,
-    /// The arguments as the model wrote them, or a string if they are not JSON.
-    pub arguments: Value,
-    /// What came of it.
-    pub outcome: CallOutcome,
-}
-
-/// What came of a [`RecordedCall`]. Each text is what the model read.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum CallOutcome {
-    /// The tool gave this result.
-    Returned(String),
-    /// The tool failed, or the call was invalid.
-    Failed(String),
-    /// It was not approved, so the tool did not run.
-    Denied,
-    /// The turn ended or paused before it had a result.
-    Unfinished,
 }
 
 impl Exchange {
@@ -112,13 +82,24 @@ impl Exchange {
         self.check(holds, format_args!("an answer that contains {text:?}"))
     }
 
-    /// Asserts that exactly these agents, steps and reducers started, in this order. Branches of a
-    /// graph may start in any order, so check those with [`assert_status`](Self::assert_status).
+    /// Asserts that exactly these agents, steps and reducers started, in this order. A node is named
+    /// for each pass and for each item. Branches of a graph may start in any order, so check those
+    /// with [`assert_status`](Self::assert_status).
     #[track_caller]
     pub fn assert_path(&self, names: &[&str]) -> &Self {
-        use EventKind::{AgentStarted, Reduced, StepStarted};
-        let starts =
-            |event: &&Event| matches!(event.kind, AgentStarted | StepStarted | Reduced { .. });
+        use EventKind::{AgentStarted, ItemsListed, Reduced, StepStarted};
+        let is_listed = |event: &Event| {
+            let mut lists = self
+                .events
+                .iter()
+                .filter(|other| matches!(other.kind, ItemsListed { .. }));
+            lists.any(|list| (&list.source, &list.path) == (&event.source, &event.path))
+        };
+        let starts = |event: &&Event| match event.kind {
+            AgentStarted | StepStarted => true,
+            Reduced { .. } => !is_listed(event),
+            _ => false,
+        };
         let path = self.events.iter().filter(starts);
         let path: Vec<_> = path.map(|event| event.source.as_str()).collect();
         self.check(
@@ -197,6 +178,28 @@ impl Exchange {
         self.check(holds, format_args!("`{tool}` to wait for approval"))
     }
 
+    /// Asserts that the run is paused for a question, and that `text` is part of that question.
+    #[track_caller]
+    pub fn assert_asks(&self, text: &str) -> &Self {
+        let mut pending = self.result().pending_questions().iter();
+        let holds = pending.any(|question| question.text().contains(text));
+        self.check(holds, format_args!("a question that contains {text:?}"))
+    }
+
+    /// Asserts that the loop which leads back to `target` made this many passes.
+    #[track_caller]
+    pub fn assert_passes(&self, target: &str, passes: u32) -> &Self {
+        let mut loops = self.result().loops().iter();
+        let made = loops
+            .find(|this| this.target == target)
+            .map(|this| this.passes);
+        let shown = made.map_or("no loop".to_owned(), |made| made.to_string());
+        self.check(
+            made == Some(passes),
+            format_args!("{passes} passes from `{target}`, not {shown}"),
+        )
+    }
+
     /// Asserts that a response of the agent `name` fired a termination condition.
     #[track_caller]
     pub fn assert_terminated_by(&self, name: &str) -> &Self {
@@ -244,6 +247,22 @@ impl Exchange {
     }
 }
 
+fn includes(actual: &Value, expected: &Value) -> bool {
+    match expected.as_object() {
+        Some(fields) => fields
+            .iter()
+            .all(|(name, value)| actual.get(name) == Some(value)),
+        None => actual == expected,
+    }
+}
+
+/// Looks in the decoded message and suggestion, so that `text` needs no JSON escapes.
+fn error_says(content: &str, text: &str) -> bool {
+    let result: Value = serde_json::from_str(content).unwrap_or_default();
+    let parts = ["message", "suggestion"].map(|key| result["error"][key].as_str());
+    parts.into_iter().flatten().any(|part| part.contains(text))
+}
+
 impl fmt::Display for Exchange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for Event { source, kind, .. } in &self.events {
@@ -262,6 +281,7 @@ impl fmt::Display for Exchange {
                         request.arguments()
                     )
                 }
+                EventKind::QuestionAsked { question } => format!("asks {:?}", question.text()),
                 EventKind::AgentFinished { text, .. } if !text.is_empty() => {
                     format!("says {text:?}")
                 }
@@ -283,50 +303,4 @@ impl fmt::Display for Exchange {
             Err(error) => write!(f, "  the run failed: {error}"),
         }
     }
-}
-
-fn record_call(event: &Event, all: &[Event]) -> Option<RecordedCall> {
-    let EventKind::ToolCallStarted {
-        id,
-        tool,
-        arguments,
-    } = &event.kind
-    else {
-        return None;
-    };
-    let outcome = all.iter().find_map(|other| match &other.kind {
-        EventKind::ToolCallFinished {
-            id: finished,
-            content,
-            is_error,
-            ..
-        } if finished == id => Some(match is_error {
-            false => CallOutcome::Returned(content.clone()),
-            true if content.starts_with(DENIAL) => CallOutcome::Denied,
-            true => CallOutcome::Failed(content.clone()),
-        }),
-        _ => None,
-    });
-    Some(RecordedCall {
-        agent: event.source.clone(),
-        tool: tool.clone(),
-        arguments: serde_json::from_str(arguments).unwrap_or_else(|_| arguments.as_str().into()),
-        outcome: outcome.unwrap_or(CallOutcome::Unfinished),
-    })
-}
-
-fn includes(actual: &Value, expected: &Value) -> bool {
-    match expected.as_object() {
-        Some(fields) => fields
-            .iter()
-            .all(|(name, value)| actual.get(name) == Some(value)),
-        None => actual == expected,
-    }
-}
-
-/// Looks in the decoded message and suggestion, so that `text` needs no JSON escapes.
-fn error_says(content: &str, text: &str) -> bool {
-    let result: Value = serde_json::from_str(content).unwrap_or_default();
-    let parts = ["message", "suggestion"].map(|key| result["error"][key].as_str());
-    parts.into_iter().flatten().any(|part| part.contains(text))
 }

@@ -10,6 +10,7 @@
 //! | one agent or workflow alone | [`build_agent`](crate::FoundryBuilder::build_agent), [`build_workflow`](crate::FoundryBuilder::build_workflow) |
 //! | that models are told the same as before | [`Contract`] |
 
+mod calls;
 mod contract;
 mod exchange;
 mod requests;
@@ -17,8 +18,9 @@ mod scenario;
 mod scripted;
 mod steps;
 
+pub use calls::{CallOutcome, RecordedCall};
 pub use contract::{Change, Contract};
-pub use exchange::{CallOutcome, Exchange, RecordedCall};
+pub use exchange::Exchange;
 pub use scenario::Scenario;
 pub use scripted::{Reply, ScriptedClient};
 pub use steps::step_inputs;

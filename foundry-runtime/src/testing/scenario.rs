@@ -1,8 +1,11 @@
 use std::fmt;
 
+use serde::Serialize;
+
 use super::Exchange;
+use crate::error::Error;
 use crate::run::{Input, Run, Runner};
-use crate::session::{ApprovalAnswer, ApprovalRequest, Session};
+use crate::session::{ApprovalAnswer, ApprovalRequest, Question, Session};
 
 type Setting = Box<dyn Fn(Run) -> Run + Send + Sync>;
 
@@ -52,6 +55,12 @@ impl Scenario {
         self.each_run(move |run| run.value(value.clone()))
     }
 
+    /// Counts what happens in nested runs among each turn's events, calls and path.
+    #[must_use]
+    pub fn nested_events(self) -> Self {
+        self.each_run(Run::nested_events)
+    }
+
     /// Applies `setting` to every turn's run, to give it a budget or a timeout.
     #[must_use]
     pub fn each_run(mut self, setting: impl Fn(Run) -> Run + Send + Sync + 'static) -> Self {
@@ -78,6 +87,15 @@ impl Scenario {
         self.answer(ApprovalRequest::approve).await
     }
 
+    /// Approves every pending request with these arguments in place of the model's, and resumes.
+    ///
+    /// # Panics
+    /// If none is pending.
+    pub async fn approve_with(&self, arguments: impl Serialize) -> Exchange {
+        self.answer(|request| request.approve_with(&arguments))
+            .await
+    }
+
     /// Denies every pending request, and resumes.
     ///
     /// # Panics
@@ -91,11 +109,42 @@ impl Scenario {
     /// # Panics
     /// If none is pending.
     pub async fn answer(&self, decide: impl FnMut(&ApprovalRequest) -> ApprovalAnswer) -> Exchange {
-        let pending = match self.session.pending_approvals().await {
+        let pending = self.session.pending_approvals().await;
+        self.resume_with("approval request", pending, decide).await
+    }
+
+    /// Answers every pending question with `value`, and resumes.
+    ///
+    /// # Panics
+    /// If none is pending.
+    pub async fn reply(&self, value: impl Serialize) -> Exchange {
+        self.answer_questions(|question| question.answer(&value))
+            .await
+    }
+
+    /// Answers each pending question as `decide` says, and resumes.
+    ///
+    /// # Panics
+    /// If none is pending.
+    pub async fn answer_questions(
+        &self,
+        decide: impl FnMut(&Question) -> ApprovalAnswer,
+    ) -> Exchange {
+        let pending = self.session.pending_questions().await;
+        self.resume_with("question", pending, decide).await
+    }
+
+    async fn resume_with<T>(
+        &self,
+        kind: &str,
+        pending: Result<Vec<T>, Error>,
+        decide: impl FnMut(&T) -> ApprovalAnswer,
+    ) -> Exchange {
+        let pending = match pending {
             Ok(pending) => pending,
             Err(error) => return Exchange::new(Vec::new(), Err(error)),
         };
-        assert!(!pending.is_empty(), "no approval request is pending");
+        assert!(!pending.is_empty(), "no {kind} is pending");
         let run = self.runner.resume(&self.session);
         self.play(run.answers(pending.iter().map(decide))).await
     }
