@@ -116,13 +116,18 @@ def memory() -> None:
     runs = 10_000
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-    for name, server in [("the run alone", []), ("with its connection", [PROGRAMS / "bench-server"])]:
-        lines = output(PROGRAMS / "memory", runs, *server).splitlines()
+    for name, server, target in [
+        ("the run alone", [], 20),
+        ("with its share of HTTP/2 connections, over TLS", ["https", PROGRAMS / "http2-server"], 20),
+        ("with its own HTTP/1.1 connection, without TLS", ["http", PROGRAMS / "bench-server"], None),
+    ]:
+        with tempfile.NamedTemporaryFile() as certificate:
+            lines = output(PROGRAMS / "memory", runs, *server, SSL_CERT_FILE=certificate.name, NO_PROXY="*").splitlines()
         heap, resident = zip(*([int(word) / 1000 for word in line.split()] for line in lines))
         heap_each, resident_each = max(heap) / runs, max(resident) / runs
         print(
             f"  {name}: {heap_each:.1f} KB of heap and {resident_each:.1f} KB resident for each",
-            verdict("at most 32", max(heap_each, resident_each) <= 32),
+            verdict(f"at most {target}", max(heap_each, resident_each) <= target) if target else "",
         )
         print(
             f"    after each wave: {', '.join(f'{size:.0f}' for size in heap[1::2])} KB of heap in all",
@@ -145,7 +150,7 @@ def build() -> None:
     crates, seconds = cold_build("weather", ROOT)
     rig_crates, rig_seconds = cold_build("bench-rig", HERE)
     ratio = seconds / rig_seconds
-    print(f"  crates: Foundry {crates}, rig {rig_crates}", verdict("at most 130", crates <= 130))
+    print(f"  crates: Foundry {crates}, rig {rig_crates}", verdict("under 105", crates < 105))
     print(f"  CPU: Foundry {seconds:.0f} s, rig {rig_seconds:.0f} s: {ratio:.2f} ×", verdict("at most 0.6", ratio <= 0.6))
 
 

@@ -1,6 +1,6 @@
 //! Measures runs that wait for their model. Linux only.
 //!
-//! Usage: `memory RUNS [SERVER]`. With the path of `bench-server`, each run has a connection to it.
+//! Usage: `memory RUNS [http|https SERVER]`, with the path of `bench-server` or of `http2-server`.
 //! For each wave of runs, it prints how many bytes the heap and resident memory have grown by, while
 //! they wait and afterwards.
 
@@ -23,7 +23,7 @@ use tokio::task::JoinHandle;
 static HEAP: Cap<System> = Cap::new(System, usize::MAX);
 static CALLS: AtomicUsize = AtomicUsize::new(0);
 
-/// Few enough connections at once for the server's listen queue.
+/// For HTTP/1.1: few enough connections at once for the server's listen queue.
 const BATCH: usize = 100;
 const WAVES: usize = 3;
 const ANSWER: &str = "It rains in Oslo.";
@@ -105,21 +105,22 @@ async fn alone(runs: usize) -> Result<(), Error> {
     Ok(())
 }
 
-async fn connected(runs: usize, server: &str) -> Result<(), Error> {
+async fn connected(runs: usize, scheme: &str, server: &str) -> Result<(), Error> {
     let mut command = Command::new(server);
     let command = command.arg(runs.to_string()).stdin(Stdio::piped());
     let mut server = command.stdout(Stdio::piped()).spawn()?;
     let mut release = server.stdin.take().ok_or("no stdin")?;
     let mut output = BufReader::new(server.stdout.take().ok_or("no stdout")?).lines();
-    let url = format!("http://127.0.0.1:{}", output.next().ok_or("no port")??);
+    let url = format!("{scheme}://127.0.0.1:{}", output.next().ok_or("no port")??);
     let agent = weather_agent(OpenAi::builder().base_url(url).model("bench").build()?)?;
 
+    let batch = if scheme == "https" { runs } else { BATCH };
     let before = used()?;
     for _ in 0..WAVES {
         let mut waiting = Vec::new();
-        for _ in 0..runs / BATCH {
-            waiting.extend(start(&agent, BATCH));
-            output = read_lines(output, BATCH).await?;
+        for _ in 0..runs / batch {
+            waiting.extend(start(&agent, batch));
+            output = read_lines(output, batch).await?;
         }
         print_growth(before)?;
         writeln!(release)?;
@@ -134,8 +135,8 @@ async fn connected(runs: usize, server: &str) -> Result<(), Error> {
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Error> {
     let runs = std::env::args().nth(1).ok_or("give RUNS")?.parse()?;
-    match std::env::args().nth(2) {
-        Some(server) => connected(runs, &server).await,
+    match std::env::args().nth(2).zip(std::env::args().nth(3)) {
+        Some((scheme, server)) => connected(runs, &scheme, &server).await,
         None => alone(runs).await,
     }
 }
