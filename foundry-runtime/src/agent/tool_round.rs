@@ -10,7 +10,7 @@ use crate::error::Error;
 use crate::message::{Source, ToolCall};
 use crate::middleware::{BatchCall, Decision, ToolBatch};
 use crate::names;
-use crate::session::task_state::Batch;
+use crate::session::batch::Batch;
 use crate::spec::ToolSpec;
 use crate::tool::{OfferedTool, ToolError, parse_arguments};
 use crate::turn::Turn;

@@ -77,6 +77,7 @@ async fn prepare(agent: &Definition, turn: &Turn, place: &Place<'_>) -> Result<R
         let state = turn.session().known();
         through = state.transcript.len();
         history = state.view(&agent.name, place.share_tool_results, through);
+        turn.scope().settings.restore_files(&mut history);
         history.splice(..0, turn.scope().settings.earlier().iter().cloned());
     }
     let mut setup = RunSetup {

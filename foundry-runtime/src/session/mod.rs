@@ -2,12 +2,14 @@
 
 mod answer;
 mod answering;
+pub(crate) mod batch;
 mod checkpoint;
 pub(crate) mod children;
 mod codec;
 mod cursor;
 pub(crate) mod done;
 mod follower;
+mod history;
 mod journal;
 mod lifecycle;
 mod lock;

@@ -112,7 +112,10 @@ impl RunResult {
     }
 
     pub(crate) fn answer(&self) -> TaskOutput {
-        TaskOutput::new(self.text.as_str().into(), self.is_string)
+        TaskOutput {
+            exposed_by: self.exposed_by.clone(),
+            ..TaskOutput::new(self.text.as_str().into(), self.is_string)
+        }
     }
 
     /// The graph's loops, inner ones first.

@@ -2,10 +2,11 @@
 //!
 //! A record is written in that version, so that a program which uses nothing newer can be rolled back.
 
+use super::batch::Batch;
 use super::done::REPORT_KEY;
 use super::record::{Approval, Change, Effects, Piece, Record};
 use super::state::{RunState, RunStatus, State};
-use super::task_state::{Batch, Phase, TaskState};
+use super::task_state::{Phase, TaskState};
 use super::{ApprovalAnswer, StopReason};
 use crate::error::ErrorKind;
 use crate::message::Message;

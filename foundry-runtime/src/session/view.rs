@@ -95,7 +95,10 @@ impl State {
                 (None, _) => view.push(message.clone()),
                 (Some(author), Role::Assistant) => {
                     let text = message.text();
-                    view.extend((!text.trim().is_empty()).then(|| labelled(author, &text)));
+                    view.extend((!text.trim().is_empty()).then(|| Message {
+                        exposed_by: message.exposed_by.clone(),
+                        ..labelled(author, &text)
+                    }));
                 }
                 (Some(author), Role::Tool) if share_tool_results => {
                     view.extend(message.tool_results().map(|result| {

@@ -18,7 +18,7 @@ use serde_json::Value;
 
 pub use event::{Event, EventKind, GraphPosition, NestedRun};
 pub(crate) use scope::{Halt, Scope};
-pub(crate) use settings::{Inherited, Nesting, Settings};
+pub(crate) use settings::{Inherited, Nesting, Settings, take_files};
 
 use self::budget::Budget;
 

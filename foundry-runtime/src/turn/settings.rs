@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 use super::budget::Budget;
 use super::{NestedRun, Turn};
 use crate::error::ErrorKind;
-use crate::message::Message;
+use crate::message::{File, Message, Part, ProviderData};
 use crate::type_key::TypeKey;
 
 /// The host's typed values.
@@ -76,12 +76,44 @@ pub(crate) struct Inherited {
     pub(crate) earlier: Vec<Message>,
     /// The item that the node runs for.
     pub(crate) item: Option<Arc<Value>>,
+    /// The files of the run's input.
+    pub(crate) files: Vec<File>,
+}
+
+/// Marks the part that stands for an inherited file in a stored input. Its data is the file's index.
+const INHERITED_FILE: &str = "foundry.inherited_file";
+
+/// Takes the files out of a nested run's input, and leaves a reference to each.
+pub(crate) fn take_files(input: &mut [Message]) -> Vec<File> {
+    let mut files = Vec::new();
+    for part in input.iter_mut().flat_map(|message| &mut message.parts) {
+        if let Part::File(file) = part {
+            let reference = ProviderData::new(INHERITED_FILE, files.len().into());
+            files.push(file.clone());
+            *part = Part::Provider(reference);
+        }
+    }
+    files
 }
 
 impl Settings {
     pub(crate) fn earlier(&self) -> &[Message] {
         let nesting = self.nesting.as_ref();
         nesting.map_or(&[], |nesting| &nesting.inherited.earlier)
+    }
+
+    /// Puts the inherited files back where [`take_files`] left references.
+    pub(crate) fn restore_files(&self, messages: &mut [Message]) {
+        let Some(nesting) = &self.nesting else { return };
+        for part in messages.iter_mut().flat_map(|message| &mut message.parts) {
+            if let Part::Provider(ProviderData { provider, data }) = part
+                && provider == INHERITED_FILE
+                && let Some(index) = data.as_u64()
+                && let Some(file) = nesting.inherited.files.get(index as usize)
+            {
+                *part = Part::File(file.clone());
+            }
+        }
     }
 
     pub(crate) fn item(&self) -> Option<&Arc<Value>> {

@@ -353,3 +353,18 @@ async fn an_untrusted_input_reaches_exactly_those_who_see_it() {
         );
     }
 }
+
+#[tokio::test]
+async fn a_nested_workflow_is_clean_if_its_answer_is() {
+    for (has_quarantine, source) in [(true, None), (false, by("input"))] {
+        let world = World::new();
+        let reader = if has_quarantine { quarantined } else { reader };
+        let inner = Workflow::sequence("inner", [reader(&world)]).unwrap();
+        let sender = Node::from(sender(&world)).sees(Sees::nothing().node("inner"));
+        let outer = Workflow::sequence("outer", [inner.into(), sender]).unwrap();
+        assert_eq!(
+            held(&world, outer.run("go").untrusted_input()).await,
+            source
+        );
+    }
+}

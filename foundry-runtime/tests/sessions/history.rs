@@ -113,3 +113,45 @@ async fn a_failed_run_goes_on_from_its_last_record() {
         assert_eq!(world.client.requests().len(), 4);
     }
 }
+
+#[tokio::test]
+async fn a_file_is_stored_once_however_many_nested_workflows_read_it() {
+    use foundry_runtime::store::Store as _;
+    use foundry_runtime::{Edge, File, Inputs, Message, Node, Step, Workflow};
+
+    let (world, text) = (World::new(), "word ".repeat(1000));
+    let size = Step::new("size", |inputs: Inputs| async move {
+        Ok(inputs.files().map(File::size).sum::<usize>())
+    });
+    let inner = Workflow::sequence("inner", [Node::from(world.agent("reader")), size.into()]);
+    let graph = Workflow::graph("all", Step::new("list", |_| async { Ok([1, 2]) }))
+        .node(Workflow::sequence("outer", [inner.unwrap()]).unwrap())
+        .edge(Edge::new("list", "outer").each(Vec::<u8>::clone));
+    let file = File::text("long.txt", &text);
+    let run = graph
+        .build()
+        .unwrap()
+        .run(Message::user("go").with_file(file.clone()));
+    let result = run.session(&world.session()).await.unwrap();
+    assert_eq!(result.text(), r#"["5000","5000"]"#);
+    for request in world.client.requests() {
+        assert_eq!(request.messages[0].files().next(), Some(&file));
+    }
+
+    let mut copies = 0;
+    let root = world.session().key().unwrap().child_prefix();
+    for stored in world.store.list("ada").await.unwrap() {
+        let names = stored
+            .id
+            .strip_prefix(&root)
+            .into_iter()
+            .flat_map(|rest| rest.split('\u{1f}'));
+        let session = names.fold(world.session(), |parent, name| parent.child(name).unwrap());
+        let log = world.store.read(session.key().unwrap(), 0).await.unwrap();
+        copies += log
+            .iter()
+            .filter(|record| record.data.contains(&text))
+            .count();
+    }
+    assert_eq!(copies, 1);
+}

@@ -175,7 +175,11 @@ impl<'a> Assigner<'a> {
     }
 
     pub(super) fn input(&self) -> Arc<RunInput> {
-        let read = || Arc::new(RunInput::new(self.scope.session.known().input().to_vec()));
+        let read = || {
+            let mut messages = self.scope.session.known().input().to_vec();
+            self.scope.settings.restore_files(&mut messages);
+            Arc::new(RunInput::new(messages))
+        };
         Arc::clone(self.input.get_or_init(read))
     }
 }

@@ -9,7 +9,7 @@ use crate::message::Message;
 use crate::run::{Input, Runner};
 use crate::session::TaskOutput;
 use crate::tool::{ToolContext, ToolError, with_retries};
-use crate::turn::Inherited;
+use crate::turn::{Inherited, take_files};
 use crate::workflow::{Inputs, Nested, Reducer, Step};
 
 impl Assignment<'_> {
@@ -49,6 +49,7 @@ impl Assignment<'_> {
             earlier = self.turn.scope().settings.earlier().to_vec();
             earlier.extend(state.view_before_input(self.turn.name()));
             input = state.input().to_vec();
+            self.turn.scope().settings.restore_files(&mut input);
         }
         // These have their labels, and an author would earn each a second one.
         let unsigned = |message| Message {
@@ -57,7 +58,15 @@ impl Assignment<'_> {
         };
         input.extend(self.briefing().into_iter().map(unsigned));
         let (runner, item) = (Runner(Arc::clone(&nested.plan)), self.item());
-        let (context, inherited) = (self.context(), Inherited { earlier, item });
+        let files = take_files(&mut input);
+        let (context, inherited) = (
+            self.context(),
+            Inherited {
+                earlier,
+                item,
+                files,
+            },
+        );
         let answer = match context.run_node(&runner, Input(input), inherited).await {
             Ok(result) => result.answer(),
             Err(error) => return self.pause_or_fail(error).await,

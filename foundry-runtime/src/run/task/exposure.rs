@@ -46,6 +46,14 @@ impl Assignment<'_> {
             .or_else(from_session)
     }
 
+    /// Whether it is a workflow that was exposed, and has kept the untrusted text out of its answer.
+    pub(super) fn has_clean_answer(&self, output: &TaskOutput) -> bool {
+        matches!(self.node.body, Body::Workflow(_))
+            && self.duty != Duty::Gather
+            && self.turn.exposed_by().is_some()
+            && output.exposed_by.is_none()
+    }
+
     /// If the task is a quarantine: the value in its `output`, written out again, with nothing else.
     pub(super) fn quarantined(
         &self,

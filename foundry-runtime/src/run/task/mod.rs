@@ -123,13 +123,11 @@ impl Assignment<'_> {
         let Some(output) = output else {
             return Ok(self.paused());
         };
-        let quarantined = self.quarantined(|| output.clone())?;
-        let (
-            quarantined,
-            TaskOutput {
-                text, is_string, ..
-            },
-        ) = (quarantined.is_some(), quarantined.unwrap_or(output));
+        let inert = self.quarantined(|| output.clone())?;
+        let quarantined = inert.is_some() || self.has_clean_answer(&output);
+        let TaskOutput {
+            text, is_string, ..
+        } = inert.unwrap_or(output);
         let chosen = self.route(&text, is_string).await?;
         self.turn
             .commit(Change::Completed {
