@@ -19,6 +19,7 @@ lint-features:
 
 lint-layers:
 	scripts/check-layers
+	scripts/check-modules
 
 # Builds and tests an outside application from a git URL, and from the packaged crates.
 test-install:
