@@ -8,7 +8,7 @@ EXAMPLE ?= research
 demo:
 	cargo run --locked -p $(EXAMPLE)
 
-LIVE_EXAMPLES := weather support-desk code-review content-pipeline research weather-kernel
+LIVE_EXAMPLES := weather support-desk code-review content-pipeline research weather-kernel support-inbox
 EXAMPLE_TESTS := $(CARGO_TEST) $(addprefix --bin ,$(LIVE_EXAMPLES))
 
 test-live-examples:

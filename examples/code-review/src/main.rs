@@ -1,6 +1,7 @@
-//! A group chat: a reviewer and an author take turns until the reviewer approves.
+//! Code is fixed and checked in a bounded loop, until a typed verdict has no findings.
 //!
 //! `cargo run -p code-review -- FILE` reviews a copy of that file, and leaves the file as it is.
+//! With `--chat` first, a group chat does the same.
 
 use std::error::Error;
 use std::sync::Arc;
@@ -12,36 +13,20 @@ use generated::Workflows as _;
 mod generated {
     include!(concat!(env!("OUT_DIR"), "/foundry.rs"));
 }
+mod chat;
 mod draft;
+mod graph;
 mod script;
 #[cfg(test)]
 mod tests;
 
 const SAMPLE: &str = include_str!("../data/price.rs.txt");
 
-/// Checks the code and says what must change.
-#[foundry_agent(
-    name = "reviewer",
-    instructions = "Run `check_code` and list its findings. Approve only when it has none, by \
-                    replying APPROVED. Never write that word otherwise.",
-    functions = [Draft::check]
-)]
-#[agent_group_chat_member("code-review", order = 1)]
-#[agent_termination_condition(KeywordTerminationCondition::new("APPROVED").for_agent("reviewer"))]
-struct Reviewer;
-
-/// Fixes what the reviewer finds.
-#[foundry_agent(
-    name = "author",
-    instructions = "Fix each finding with `replace_code`, then say briefly what you changed.",
-    functions = [Draft::read, Draft::replace]
-)]
-#[agent_group_chat_member("code-review", order = 2)]
-struct Author;
-
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Box<dyn Error>> {
-    let code = match std::env::args().nth(1) {
+    let mut arguments = std::env::args().skip(1).peekable();
+    let is_chat = arguments.next_if_eq("--chat").is_some();
+    let code = match arguments.next() {
         Some(path) => std::fs::read_to_string(&path).map_err(|error| format!("{path}: {error}"))?,
         None => SAMPLE.to_owned(),
     };
@@ -52,13 +37,17 @@ async fn main() -> Result<(), Box<dyn Error>> {
         .build()?;
     examples_common::print_topology(generated::TOPOLOGY_MARKDOWN, env!("OUT_DIR"));
 
-    let chat = foundry
-        .create_code_review_group_chat_workflow()
-        .max_iterations(5);
-    let result = examples_common::follow(chat.run("Check the code.").stream()).await?;
+    let review = match is_chat {
+        true => foundry
+            .create_code_review_group_chat_workflow()
+            .max_iterations(5),
+        false => foundry.create_revision_graph_workflow(),
+    };
+    let result = examples_common::follow(review.run("Check the code.").stream()).await?;
     let verdict = match result.stop_reason() {
         StopReason::Terminated { .. } => "Approved",
-        _ => "Not approved",
+        StopReason::LastTurn => "Not approved",
+        _ => result.text(),
     };
     println!("\n{verdict}:\n\n{}", draft.read());
     Ok(())

@@ -1,4 +1,4 @@
-//! Stands in for a model: its reviewer trusts the checker, and its author knows two fixes.
+//! Stands in for a model: it trusts the checker, and knows two fixes.
 
 use foundry_runtime::ChatRequest;
 use foundry_runtime::testing::Reply;
@@ -8,7 +8,9 @@ pub(crate) fn reply(request: &ChatRequest) -> Reply {
     let result = request.last_tool_result();
     let result = result.map(|result| (result.name.as_str(), result.content.as_str()));
     match (request.agent.as_str(), result) {
-        ("reviewer", None) => Reply::tool_call("check_code", json!({})),
+        ("reviewer" | "inspector", None) => Reply::tool_call("check_code", json!({})),
+        ("inspector", Some((_, findings))) => Reply::text(format!(r#"{{"findings":{findings}}}"#)),
+        ("fixer", None) if request.messages.len() == 1 => Reply::text("Here is the code."),
         ("reviewer", Some((_, "[]"))) => Reply::text("No findings are left. APPROVED"),
         ("reviewer", Some((_, findings))) => Reply::text(format!("Please fix {findings}")),
         (_, None) => Reply::tool_call("read_code", json!({})),

@@ -7,10 +7,39 @@ use crate::draft::Draft;
 use crate::generated::{self, Workflows as _};
 use crate::{SAMPLE, script};
 
-fn review(client: impl ChatClient, code: &str) -> (Scenario, Arc<Draft>) {
+fn foundry(client: impl ChatClient, code: &str) -> (Foundry, Arc<Draft>) {
     let draft = Arc::new(Draft::new(code));
     let builder = Foundry::builder(generated::registry()).chat_client(client);
-    let foundry = builder.provide_shared(Arc::clone(&draft)).build().unwrap();
+    (
+        builder.provide_shared(Arc::clone(&draft)).build().unwrap(),
+        draft,
+    )
+}
+
+fn revise(code: &str) -> Scenario {
+    let (foundry, _) = foundry(ScriptedClient::new().respond_with(script::reply), code);
+    Scenario::new(foundry.create_revision_graph_workflow())
+}
+
+#[tokio::test]
+async fn the_loop_ends_once_the_findings_are_fixed() {
+    revise(SAMPLE)
+        .say("Check the code.")
+        .await
+        .assert_path(&["fixer", "inspector", "fixer", "inspector", "conclude"])
+        .assert_text("Approved");
+}
+
+#[tokio::test]
+async fn the_bound_ends_a_loop_that_cannot_fix_them() {
+    let turn = revise("todo!()").say("Check the code.").await;
+    turn.assert_passes("fixer", 4)
+        .assert_text_contains("Not approved: line 1");
+    assert!(turn.result().loops()[0].hit_bound);
+}
+
+fn review(client: impl ChatClient, code: &str) -> (Scenario, Arc<Draft>) {
+    let (foundry, draft) = foundry(client, code);
     let chat = foundry
         .create_code_review_group_chat_workflow()
         .max_iterations(3);

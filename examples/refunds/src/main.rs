@@ -1,8 +1,10 @@
-//! A refund waits for approval, the program exits, and a later start finishes it.
+//! A refund waits for approval and then for an answer. Each time the program exits, and a later
+//! start goes on.
 //!
 //! ```text
 //! cargo run -p refunds -- ask Please refund order 1001
-//! cargo run -p refunds -- approve REQUEST
+//! cargo run -p refunds -- correct REQUEST 2000
+//! cargo run -p refunds -- answer QUESTION voucher
 //! ```
 
 use std::error::Error;
@@ -11,7 +13,7 @@ use std::process::ExitCode;
 
 use examples_common::follow;
 use foundry_runtime::prelude::*;
-use foundry_runtime::{ApprovalRequest, Run, Sessions, StopReason};
+use foundry_runtime::{Run, Sessions, StopReason};
 use foundry_store::SqliteStore;
 use payments::Payments;
 
@@ -22,8 +24,8 @@ mod payments;
 mod script;
 
 const USAGE: &str =
-    "usage: refunds ask MESSAGE… | pending | approve REQUEST | deny REQUEST REASON… \
-                     | resume | log | forget
+    "usage: refunds ask MESSAGE… | pending | approve REQUEST | correct REQUEST CENTS \
+                     | deny REQUEST REASON… | answer QUESTION ANSWER | resume | log | forget
 The data is kept in the folder REFUNDS_DIR, or else in target/refunds.";
 
 /// Handles requests for refunds.
@@ -55,20 +57,28 @@ async fn obey(command: &[&str]) -> Result<(), Box<dyn Error>> {
     let sessions = Sessions::new(SqliteStore::open(folder.join("sessions.db")).await?);
     let session = sessions.open("customer-17", "refunds")?;
 
+    let answer = async |answer| {
+        session.answer(answer).await?;
+        drive(clerk.resume(&session)).await
+    };
     match command {
-        [] | ["pending"] => show(&session.pending_approvals().await?),
+        [] | ["pending"] => show(&session).await?,
         ["ask", words @ ..] if !words.is_empty() => {
             drive(clerk.run(words.join(" ")).session(&session)).await?;
         }
-        ["approve", id] => {
-            session.answer(ApprovalAnswer::approve(*id)).await?;
-            drive(clerk.resume(&session)).await?;
+        ["approve", id] => answer(ApprovalAnswer::approve(*id)).await?,
+        ["correct", id, cents] => {
+            let pending = session.pending_approvals().await?;
+            let request = pending.iter().find(|request| request.id() == *id);
+            let mut arguments = request.ok_or("no such request waits")?.arguments().clone();
+            arguments["cents"] = cents
+                .parse::<u32>()
+                .map_err(|_| "CENTS must be a whole number")?
+                .into();
+            answer(ApprovalAnswer::approve_with(*id, arguments)).await?;
         }
-        ["deny", id, reason @ ..] => {
-            let answer = ApprovalAnswer::deny(*id, reason.join(" "));
-            session.answer(answer).await?;
-            drive(clerk.resume(&session)).await?;
-        }
+        ["deny", id, reason @ ..] => answer(ApprovalAnswer::deny(*id, reason.join(" "))).await?,
+        ["answer", id, value] => answer(ApprovalAnswer::reply(*id, value)).await?,
         // For a run whose process was killed.
         ["resume"] => drive(clerk.resume(&session)).await?,
         ["log"] => {
@@ -85,19 +95,29 @@ async fn obey(command: &[&str]) -> Result<(), Box<dyn Error>> {
 async fn drive(run: Run) -> Result<(), Box<dyn Error>> {
     let result = follow(run.stream()).await?;
     if *result.stop_reason() == StopReason::Paused {
-        show(result.pending_approvals());
+        show(result.session()).await?;
     }
     Ok(())
 }
 
-fn show(requests: &[ApprovalRequest]) {
-    if requests.is_empty() {
+async fn show(session: &Session) -> Result<(), Box<dyn Error>> {
+    let (requests, questions) = (
+        session.pending_approvals().await?,
+        session.pending_questions().await?,
+    );
+    if requests.is_empty() && questions.is_empty() {
         println!("Nothing waits. Try: cargo run -p refunds -- ask Please refund order 1001");
     }
     for request in requests {
         let id = request.id();
         println!("\n{} {} waits.", request.tool(), request.arguments());
         println!("  cargo run -p refunds -- approve {id}");
+        println!("  cargo run -p refunds -- correct {id} CENTS");
         println!("  cargo run -p refunds -- deny {id} REASON");
     }
+    for question in questions {
+        println!("\n{} {}", question.text(), question.schema()["enum"]);
+        println!("  cargo run -p refunds -- answer {} ANSWER", question.id());
+    }
+    Ok(())
 }

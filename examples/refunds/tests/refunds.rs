@@ -26,16 +26,46 @@ impl Shop {
 
     /// Returns the request's id.
     fn ask(&self) -> String {
-        let printed = self.run("ask Please refund order 1001").unwrap();
-        let id = printed
-            .lines()
-            .find_map(|line| line.split_once("-- approve "));
-        id.unwrap().1.to_owned()
+        id_for(
+            "approve",
+            &self.run("ask Please refund order 1001").unwrap(),
+        )
+    }
+
+    /// Gives `command`, and answers the question that follows.
+    fn by_card(&self, command: &str) -> String {
+        let question = id_for("answer", &self.run(command).unwrap());
+        self.run(&format!("answer {question} card")).unwrap()
     }
 
     fn payments(&self) -> usize {
         std::fs::read_dir(self.0.path().join("paid/1001")).map_or(0, Iterator::count)
     }
+}
+
+/// The id in the line that offers `command`.
+fn id_for(command: &str, printed: &str) -> String {
+    let (_, rest) = printed.split_once(&format!("-- {command} ")).unwrap();
+    rest.split_whitespace().next().unwrap().to_owned()
+}
+
+#[test]
+fn later_starts_correct_the_amount_and_answer_the_question() {
+    let shop = Shop::new();
+    shop.run(&format!("correct {} 2000", shop.ask())).unwrap();
+    let question = id_for("answer", &shop.run("pending").unwrap());
+    let refused = shop.run(&format!("answer {question} cash")).unwrap_err();
+    assert!(
+        refused.contains(r#"must be one of ["card","voucher"]"#),
+        "{refused}"
+    );
+    assert_eq!(shop.payments(), 0);
+    let paid = shop.run(&format!("answer {question} voucher")).unwrap();
+    assert!(
+        paid.contains("Refunded €20.00 for order 1001, by Voucher."),
+        "{paid}"
+    );
+    assert_eq!(shop.payments(), 1);
 }
 
 #[test]
@@ -51,10 +81,10 @@ fn a_later_start_approves_and_pays_once() {
     assert_eq!(shop.payments(), 0);
 
     let approve = format!("approve {id}");
-    assert!(shop.run(&approve).unwrap().contains("Refunded €49.90"));
+    assert!(shop.by_card(&approve).contains("Refunded €49.90"));
     assert!(shop.run(&approve).is_err());
     shop.run("resume").unwrap();
-    let again = shop.run(&format!("approve {}", shop.ask())).unwrap();
+    let again = shop.by_card(&format!("approve {}", shop.ask()));
     assert!(again.contains("refunded before"));
     assert_eq!(shop.payments(), 1);
 }

@@ -13,13 +13,30 @@ pub(crate) fn reply(request: &ChatRequest) -> Reply {
     let station = stations
         .find(|name| question.contains(name))
         .unwrap_or_default();
+    let item = request
+        .messages
+        .last()
+        .filter(|last| last.author.as_deref() == Some("outliner"));
+    let wants_figures = item.is_some_and(|item| item.text().contains("How many"));
     match request.agent.as_str() {
         "planner" => Reply::output(json!({
             "needs_notes": question.contains("why"),
             "needs_figures": question.contains("trips"),
         })),
-        "librarian" => Reply::tool_call("search_notes", json!({ "query": station })),
-        "analyst" => Reply::tool_call("count_trips", json!({ "station": station })),
+        "outliner" => {
+            let questions = [
+                ("trips", format!("How many trips start at the {station}?")),
+                ("why", format!("What happened at the {station}?")),
+            ];
+            let wanted = questions
+                .into_iter()
+                .filter(|(word, _)| question.contains(word));
+            Reply::output(json!({ "questions": Vec::from_iter(wanted.map(|(_, text)| text)) }))
+        }
+        "librarian" | "researcher" if !wants_figures => {
+            Reply::tool_call("search_notes", json!({ "query": station }))
+        }
+        "analyst" | "researcher" => Reply::tool_call("count_trips", json!({ "station": station })),
         _ => {
             let reports = request
                 .messages

@@ -2,8 +2,9 @@ use foundry_runtime::StageStatus::{Completed, Skipped};
 use foundry_runtime::testing::{Contract, Exchange, Scenario, ScriptedClient};
 use foundry_runtime::{ChatClient, Foundry};
 
+use crate::branches::Planner;
 use crate::generated::{self, Workflows as _};
-use crate::{Plan, script};
+use crate::script;
 
 async fn ask(client: impl ChatClient, question: &str) -> Exchange {
     let foundry = Foundry::builder(generated::registry())
@@ -17,6 +18,29 @@ async fn ask(client: impl ChatClient, question: &str) -> Exchange {
 
 fn scripted() -> ScriptedClient {
     ScriptedClient::new().respond_with(script::reply)
+}
+
+fn survey() -> Scenario {
+    let builder = Foundry::builder(generated::registry()).chat_client(scripted());
+    Scenario::new(builder.build().unwrap().create_survey_graph_workflow())
+}
+
+#[tokio::test]
+async fn each_question_of_the_plan_gets_its_own_researcher() {
+    survey()
+        .say("Why did trips at the market fall?")
+        .await
+        .assert_path(&["outliner", "researcher", "researcher", "report"])
+        .assert_text_contains("start at the market?\nI found {\"total\":4900")
+        .assert_text_contains("Roadworks");
+}
+
+#[tokio::test]
+async fn a_plan_without_questions_still_reaches_the_report() {
+    survey()
+        .say("Hello")
+        .await
+        .assert_text("There is nothing to look up.");
 }
 
 #[tokio::test]
@@ -60,7 +84,7 @@ async fn live_graph_completes() {
     let question = "It is true that I need notes and figures. Count trips at the harbour.";
     let turn = ask(model, question).await;
     println!("{turn}");
-    let plan: Plan = turn.result().stage("planner").unwrap().output().unwrap();
+    let plan = turn.result().output_of::<Planner>().unwrap();
     let status = |is_needed| if is_needed { Completed } else { Skipped };
     turn.assert_status("librarian", status(plan.needs_notes))
         .assert_status("analyst", status(plan.needs_figures))

@@ -1,0 +1,25 @@
+//! The same review as a group chat, which a keyword ends.
+
+use foundry_runtime::prelude::*;
+
+use crate::draft::Draft;
+
+/// Checks the code and says what must change.
+#[foundry_agent(
+    name = "reviewer",
+    instructions = "Run `check_code` and list its findings. Approve only when it has none, by \
+                    replying APPROVED. Never write that word otherwise.",
+    functions = [Draft::check]
+)]
+#[agent_group_chat_member("code-review", order = 1)]
+#[agent_termination_condition(KeywordTerminationCondition::new("APPROVED").for_agent("reviewer"))]
+pub(crate) struct Reviewer;
+
+/// Fixes what the reviewer finds.
+#[foundry_agent(
+    name = "author",
+    instructions = "Fix each finding with `replace_code`, then say briefly what you changed.",
+    functions = [Draft::read, Draft::replace]
+)]
+#[agent_group_chat_member("code-review", order = 2)]
+pub(crate) struct Author;

@@ -1,0 +1,3 @@
+fn main() {
+    foundry_build::generate();
+}
