@@ -1,5 +1,6 @@
 //! The declarations that the manual quotes, and the pages whose code runs against them.
 
+pub mod people;
 pub mod topologies;
 
 pub mod generated {
@@ -16,6 +17,9 @@ mod pages {
 
     #[doc = include_str!("../../docs/middleware.md")]
     struct Middleware;
+
+    #[doc = include_str!("../../docs/people.md")]
+    struct People;
 
     #[doc = include_str!("../../docs/providers.md")]
     struct Providers;

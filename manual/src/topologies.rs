@@ -1,6 +1,6 @@
 //! One small workflow of each kind.
 
-use foundry_runtime::prelude::*;
+use foundry_runtime::{flow::*, prelude::*};
 
 #[foundry_agent(name = "triage", instructions = "Route the request.")]
 #[agent_handoffs_to(Billing, when = "It is about an invoice or a refund")]
@@ -31,8 +31,8 @@ pub struct Drafter;
 pub struct Shout;
 
 impl Shout {
-    pub fn run(&self, inputs: &Inputs) -> String {
-        inputs.get("drafter").unwrap_or_default().to_uppercase()
+    pub fn run(&self, headline: OutputOf<Drafter>) -> String {
+        headline.to_uppercase()
     }
 }
 
