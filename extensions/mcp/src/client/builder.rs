@@ -3,6 +3,7 @@ use std::time::Duration;
 
 use super::McpClient;
 use super::connections::Connections;
+use super::files::FileTypes;
 use super::selection::Selection;
 use super::tool::RemoteTool;
 use super::transport::Transport;
@@ -16,6 +17,7 @@ use crate::Error;
 pub struct McpClientBuilder<T> {
     pub(super) transport: T,
     selection: Selection,
+    file_types: FileTypes,
     timeout: Duration,
     connect_timeout: Duration,
 }
@@ -25,6 +27,7 @@ impl<T> McpClientBuilder<T> {
         Self {
             transport,
             selection: Selection::default(),
+            file_types: FileTypes::default(),
             timeout: Duration::from_secs(120),
             connect_timeout: Duration::from_secs(60),
         }
@@ -61,6 +64,42 @@ impl<T> McpClientBuilder<T> {
         self
     }
 
+    /// Labels these tools [`untrusted`](foundry_runtime::ToolSpec::untrusted): their results may hold
+    /// text that an outsider wrote.
+    pub fn untrusted(mut self, tools: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        let tools = tools.into_iter().map(Into::into);
+        self.selection.untrusted.named.extend(tools);
+        self
+    }
+
+    /// Labels every tool [`untrusted`](Self::untrusted).
+    pub fn all_untrusted(mut self) -> Self {
+        self.selection.untrusted.all = true;
+        self
+    }
+
+    /// Labels these tools [`harmless`](foundry_runtime::ToolSpec::harmless): an agent that has read
+    /// untrusted text may call them unasked. A server's `readOnlyHint` never does that.
+    pub fn harmless(mut self, tools: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        let tools = tools.into_iter().map(Into::into);
+        self.selection.harmless.named.extend(tools);
+        self
+    }
+
+    /// Labels every tool [`harmless`](Self::harmless), so any that the server adds one day too.
+    pub fn all_harmless(mut self) -> Self {
+        self.selection.harmless.all = true;
+        self
+    }
+
+    /// The media types, such as `image/png` or `audio/*`, that results may attach beside text: PNG,
+    /// JPEG, GIF, WebP and PDF unless set. The model is told the name and type of any other file.
+    /// Give `&[]` for a model that takes only text.
+    pub fn file_types(mut self, media_types: &[&str]) -> Self {
+        self.file_types = FileTypes::new(media_types);
+        self
+    }
+
     /// Puts `prefix` before each name that models see, to keep two servers' tools apart.
     pub fn prefix(mut self, prefix: impl Into<String>) -> Self {
         self.selection.prefix = prefix.into();
@@ -93,6 +132,7 @@ impl<T> McpClientBuilder<T> {
                 spec,
                 connections.clone(),
                 self.timeout,
+                self.file_types.clone(),
             )) as _
         });
         Ok(McpClient {

@@ -3,6 +3,7 @@
 mod builder;
 mod connections;
 mod failure;
+mod files;
 #[cfg(feature = "client-reqwest")]
 mod http;
 mod names;

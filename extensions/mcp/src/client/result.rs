@@ -1,15 +1,28 @@
 //! From a server's result to what a model reads.
 
-use foundry_runtime::ToolError;
+use foundry_runtime::{ToolContext, ToolError};
 use rmcp::model::{CallToolResult, ContentBlock, ResourceContents};
 use serde_json::Value;
 
+use super::files::{Attacher, FileTypes, name_in};
 use crate::meta;
 
-pub(super) fn outcome(result: CallToolResult) -> Result<Value, ToolError> {
-    let blocks: Vec<_> = result.content.into_iter().map(text_of).collect();
+const UNKNOWN: &str = "[left out: content of an unknown kind]";
+
+pub(super) fn outcome(
+    result: CallToolResult,
+    types: &FileTypes,
+    context: &ToolContext,
+) -> Result<Value, ToolError> {
+    let has_succeeded = result.is_error != Some(true);
+    let files = Attacher {
+        types,
+        context: has_succeeded.then_some(context),
+    };
+    let blocks = result.content.into_iter();
+    let blocks: Vec<_> = blocks.map(|block| text_of(block, &files)).collect();
     let value = merge(&blocks, result.structured_content);
-    if result.is_error != Some(true) {
+    if has_succeeded {
         return Ok(value);
     }
     let details = result.meta.as_ref().and_then(|all| all.get(meta::ERROR));
@@ -90,23 +103,27 @@ fn is_same(a: &Value, b: &Value) -> bool {
     }
 }
 
-fn text_of(block: ContentBlock) -> String {
+fn text_of(block: ContentBlock, files: &Attacher<'_>) -> String {
     match block {
         ContentBlock::Text(block) => block.text,
-        ContentBlock::Image(image) => left_out(&image.mime_type),
-        ContentBlock::Audio(audio) => left_out(&audio.mime_type),
+        ContentBlock::Image(image) => files.attach("image", &image.mime_type, &image.data),
+        ContentBlock::Audio(audio) => files.attach("audio", &audio.mime_type, &audio.data),
         ContentBlock::ResourceLink(link) => format!("[{}: {}]", link.name, link.uri),
         ContentBlock::Resource(embedded) => match embedded.resource {
             ResourceContents::TextResourceContents { text, .. } => text,
-            ResourceContents::BlobResourceContents { uri, .. } => left_out(&uri),
-            _ => left_out("unknown"),
+            ResourceContents::BlobResourceContents {
+                uri,
+                mime_type,
+                blob,
+                ..
+            } => {
+                let media_type = mime_type.as_deref().unwrap_or("application/octet-stream");
+                files.attach(&name_in(&uri), media_type, &blob)
+            }
+            _ => UNKNOWN.to_owned(),
         },
-        _ => left_out("unknown"),
+        _ => UNKNOWN.to_owned(),
     }
-}
-
-fn left_out(what: &str) -> String {
-    format!("[content that is not text was left out: {what}]")
 }
 
 /// The error as a Foundry server's tool wrote it.

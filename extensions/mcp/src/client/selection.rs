@@ -16,7 +16,22 @@ pub(super) struct Selection {
     pub(super) guarded: Vec<String>,
     /// If set, every other tool requires approval.
     pub(super) unguarded: Option<Vec<String>>,
+    pub(super) untrusted: Labelled,
+    pub(super) harmless: Labelled,
     pub(super) prefix: String,
+}
+
+/// The tools that have a label. A server's annotations give none: they are its own claims.
+#[derive(Debug, Default)]
+pub(super) struct Labelled {
+    pub(super) all: bool,
+    pub(super) named: Vec<String>,
+}
+
+impl Labelled {
+    fn has(&self, tool: &Tool) -> bool {
+        self.all || has(&self.named, tool)
+    }
 }
 
 impl Selection {
@@ -31,6 +46,10 @@ impl Selection {
         let known: Vec<_> = tools.iter().map(|tool| &*tool.name).collect();
         let optional = self.only.iter().chain(&self.unguarded).flatten();
         Error::check_names(optional.chain(&self.except).chain(&self.guarded), &known)?;
+        Error::check_names(
+            self.untrusted.named.iter().chain(&self.harmless.named),
+            &known,
+        )?;
 
         tools.retain(|tool| {
             self.only.as_ref().is_none_or(|only| has(only, tool)) && !has(&self.except, tool)
@@ -52,6 +71,12 @@ impl Selection {
         let mut spec = ToolSpec::new(name, description.unwrap_or_default(), parameters.into());
         spec.requires_approval =
             has(&self.guarded, tool) || self.unguarded.as_ref().is_some_and(|u| !has(u, tool));
+        if self.untrusted.has(tool) {
+            spec = spec.untrusted();
+        }
+        if self.harmless.has(tool) {
+            spec = spec.harmless();
+        }
         spec
     }
 }

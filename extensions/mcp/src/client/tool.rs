@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::connections::{Connection, Connections};
 use super::failure::{self, Delivery, Fault};
+use super::files::FileTypes;
 use super::result;
 use crate::meta;
 
@@ -20,6 +21,7 @@ pub(super) struct RemoteTool {
     is_repeatable: bool,
     connections: Arc<Connections>,
     timeout: Duration,
+    file_types: FileTypes,
 }
 
 impl RemoteTool {
@@ -28,17 +30,19 @@ impl RemoteTool {
         spec: ToolSpec,
         connections: Arc<Connections>,
         timeout: Duration,
+        file_types: FileTypes,
     ) -> Self {
-        let is_harmless = listed.annotations.as_ref().is_some_and(|hints| {
+        let is_idempotent = listed.annotations.as_ref().is_some_and(|hints| {
             hints.read_only_hint == Some(true) || hints.idempotent_hint == Some(true)
         });
         Self {
             name: listed.name.to_string(),
             // One approval is for one run, whatever the server claims.
-            is_repeatable: is_harmless && !spec.requires_approval,
+            is_repeatable: is_idempotent && !spec.requires_approval,
             spec,
             connections,
             timeout,
+            file_types,
         }
     }
 
@@ -60,12 +64,17 @@ impl RemoteTool {
         let call = tokio::time::timeout(self.timeout, connection.peer.call_tool(request));
         let timeout = self.timeout;
         match call.await.unwrap_or(Err(ServiceError::Timeout { timeout })) {
-            Ok(answer) => result::outcome(answer),
-            Err(error) => Err(self.explain(error, &connection)),
+            Ok(answer) => result::outcome(answer, &self.file_types, context),
+            Err(error) => Err(self.explain(error, &connection, context)),
         }
     }
 
-    fn explain(&self, error: ServiceError, connection: &Connection) -> ToolError {
+    fn explain(
+        &self,
+        error: ServiceError,
+        connection: &Connection,
+        context: &ToolContext,
+    ) -> ToolError {
         if let ServiceError::McpError(error) = &error
             && error.code == ErrorCode::INVALID_PARAMS
         {
@@ -87,7 +96,8 @@ impl RemoteTool {
             }
             (ServiceError::TransportSend(_) | ServiceError::TransportClosed, _) => {
                 let lost = unsure("The tool's server failed during the call.");
-                if self.is_repeatable {
+                let is_gated = context.exposed_by().is_some() && !self.spec.is_harmless();
+                if self.is_repeatable && !is_gated {
                     lost.transient()
                 } else {
                     lost

@@ -6,7 +6,7 @@ use rmcp::model::{Implementation, ServerCapabilities, ServerConfig};
 use tokio::sync::Semaphore;
 
 use super::McpServer;
-use super::handler::{ContextValue, Handler};
+use super::handler::{ContextValue, Handler, is_guarded};
 use crate::Error;
 
 /// The settings of an [`McpServer`]. A tool name that it does not have fails `build`.
@@ -82,15 +82,15 @@ impl McpServerBuilder {
     /// Checks the tools.
     ///
     /// # Errors
-    /// If two tools share a name, a setting names no tool, or a tool requires approval and is
-    /// neither left out nor waived.
+    /// If two tools share a name, a setting names no tool, or a tool requires approval, always or
+    /// `if_untrusted`, and is neither left out nor waived.
     pub fn build(mut self) -> Result<McpServer, Error> {
         let known: Vec<_> = self.tools.iter().map(|t| &*t.spec().name).collect();
         Error::check_names(self.except.iter().chain(&self.waived), &known)?;
         self.tools.retain(|t| !self.except.contains(&t.spec().name));
 
         let specs = self.tools.iter().map(|tool| tool.spec());
-        let guarded = specs.filter(|s| s.requires_approval && !self.waived.contains(&s.name));
+        let guarded = specs.filter(|s| is_guarded(s) && !self.waived.contains(&s.name));
         let guarded: Vec<_> = guarded.map(|spec| spec.name.clone()).collect();
         if !guarded.is_empty() {
             return Err(Error::RequiresApproval(guarded));

@@ -5,7 +5,7 @@ use std::error::Error as _;
 use std::fmt;
 use std::sync::Arc;
 
-use foundry_runtime::{Tool, ToolContext, ToolError};
+use foundry_runtime::{Tool, ToolContext, ToolError, ToolSpec};
 use rmcp::model::{
     self, CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, ListToolsResult,
     MetaObject, PaginatedRequestParams, ServerConfig, ToolAnnotations,
@@ -15,9 +15,12 @@ use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
+use super::result;
 use crate::meta;
 
 const MAX_KEY_LENGTH: usize = 512;
+const NEEDS_A_PERSON: &str =
+    "The tool stopped to ask a person for an answer or an approval, which an MCP call cannot get.";
 
 #[derive(Debug)]
 pub(super) struct Handler {
@@ -69,14 +72,14 @@ impl Handler {
         &self,
         tool: &dyn Tool,
         arguments: Value,
-        context: ToolContext,
+        context: &ToolContext,
     ) -> Result<Value, ToolError> {
         let Ok(_permit) = self.calls.try_acquire() else {
             return Err(
                 ToolError::new("The server is busy, so the call was not made.").transient(),
             );
         };
-        let call = tool.invoke(arguments, &context);
+        let call = tool.invoke(arguments, context);
         let ended = context.cancellation().run_until_cancelled(call).await;
         ended.unwrap_or_else(|| Err(ToolError::new("The call was cancelled.")))
     }
@@ -109,11 +112,10 @@ impl ServerHandler for Handler {
             ErrorData::invalid_params(format!("There is no tool `{}`.", call.name), None)
         })?;
         let arguments = call.arguments.unwrap_or_default().into();
-        let result = match self.run(&**tool, arguments, self.context(&request)).await {
-            Ok(Value::String(text)) => CallToolResult::success(vec![ContentBlock::text(text)]),
-            Ok(object @ Value::Object(_)) => CallToolResult::structured(object),
-            // Clients of the older protocol versions take only an object as structured content.
-            Ok(other) => CallToolResult::success(vec![ContentBlock::text(other.to_string())]),
+        let context = self.context(&request);
+        let result = match self.run(&**tool, arguments, &context).await {
+            Ok(value) => result::success(value, &context),
+            Err(error) if error.is_suspension() => failure(&ToolError::new(NEEDS_A_PERSON)),
             Err(error) => {
                 if let Some(cause) = error.source() {
                     tracing::error!(tool = &*call.name, cause, "a tool failed");
@@ -125,12 +127,17 @@ impl ServerHandler for Handler {
     }
 }
 
+/// A server cannot know what its caller has read, so any call may be an exposed one.
+pub(super) fn is_guarded(spec: &ToolSpec) -> bool {
+    spec.requires_approval || spec.asks_if_untrusted()
+}
+
 fn describe(tool: &Arc<dyn Tool>) -> model::Tool {
     let spec = tool.spec();
     let mut schema = spec.parameters.as_object().cloned().unwrap_or_default();
     schema.entry("type").or_insert(json!("object"));
     let described = model::Tool::new(spec.name.clone(), spec.description.clone(), schema);
-    if spec.requires_approval {
+    if is_guarded(spec) {
         described.with_annotations(ToolAnnotations::new().read_only(false).destructive(true))
     } else {
         described

@@ -4,6 +4,7 @@ mod builder;
 mod handler;
 #[cfg(feature = "server-http")]
 mod http;
+mod result;
 
 use std::io;
 use std::sync::Arc;

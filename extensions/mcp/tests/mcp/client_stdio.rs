@@ -177,11 +177,7 @@ async fn results_reach_the_model_whole_and_once() {
             None,
             json!("[log: demo://log]\ninside"),
         ),
-        (
-            json!([image]),
-            None,
-            json!("[content that is not text was left out: image/png]"),
-        ),
+        (json!([image]), None, json!("[attached: image]")),
     ] {
         let mut result = json!({ "content": content });
         if let Some(structured) = structured {

@@ -121,7 +121,7 @@ async fn everything_over_stdio() {
     assert!(
         text("get-tiny-image", json!({}))
             .await
-            .contains("left out: image/png")
+            .contains("[attached: image]")
     );
     assert!(
         text("get-resource-links", json!({}))

@@ -3,6 +3,8 @@
 mod client_http;
 mod client_stdio;
 mod client_tls;
+mod files;
+mod labels;
 mod live;
 mod server;
 mod support;

@@ -74,7 +74,7 @@ impl Wayward {
             json!({
                 "name": name,
                 "inputSchema": { "$schema": "http://json-schema.org/draft-07/schema#", "type": "object" },
-                "annotations": { "idempotentHint": name == "exit_once" },
+                "annotations": { "idempotentHint": name == "exit_once", "readOnlyHint": name == "name" },
             })
         });
         let mut page = json!({ "tools": tools.collect::<Vec<_>>() });
