@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use foundry_runtime::middleware::{Middleware, TurnEnd};
 use foundry_runtime::{
-    AgentOptions, BoxFuture, Run, RunResult, RunStream, ToolContext, Turn, Usage,
+    Agent, AgentOptions, BoxFuture, Message, Run, RunResult, RunStream, ToolContext, Turn, Usage,
 };
 use serde::Serialize;
 
@@ -55,17 +55,25 @@ impl Prompt {
         }
     }
 
-    /// Gives its values and its cancellation token to every function, and to the model's run.
+    /// Gives its values and its cancellation token to every function, and to the model's run. If
+    /// untrusted text reaches the prompt or its reply, `context` is exposed.
     pub fn context(self, context: ToolContext) -> Self {
         Self { context, ..self }
     }
 
-    /// Runs the template's functions and returns the text, without sending it.
+    /// Runs the template's functions and returns the text, without sending it. Their files and
+    /// their exposure to untrusted text go to the [`context`](Self::context).
     ///
     /// # Errors
     /// If the template cannot be rendered.
     pub async fn render(self) -> Result<String, Error> {
-        Renderer::default().render(self.plan?, &self.context).await
+        let message = Renderer::default()
+            .render(self.plan?, &self.context)
+            .await?;
+        message
+            .files()
+            .for_each(|file| self.context.attach(file.clone()));
+        Ok(message.text())
     }
 
     /// Renders the template, and streams the reply as the runtime's events.
@@ -82,16 +90,22 @@ impl Prompt {
     /// # Errors
     /// If the template cannot be rendered, or the client is missing.
     pub async fn into_run(self) -> Result<Run, Error> {
+        let (context, (agent, message)) = (self.context.clone(), self.prepare().await?);
+        let agent = agent.with_middleware(ExposeCaller(context.clone()));
+        Ok(agent.run(message).beside(context.turn()))
+    }
+
+    async fn prepare(self) -> Result<(Agent, Message), Error> {
         let plan = self.plan?;
         let mut agent = self
             .kernel
             .prompt_agent(self.options, self.calls_functions)?;
         let mut renderer = Renderer::default();
-        let text = renderer.render(plan, &self.context).await?;
+        let message = renderer.render(plan, &self.context).await?;
         if renderer.usage != Usage::default() {
             agent = agent.with_middleware(RenderingUsage(renderer.usage));
         }
-        Ok(agent.run(text).beside(self.context.turn()))
+        Ok((agent, message))
     }
 }
 
@@ -100,7 +114,14 @@ impl IntoFuture for Prompt {
     type IntoFuture = BoxFuture<'static, Self::Output>;
 
     fn into_future(self) -> Self::IntoFuture {
-        Box::pin(async move { Ok(self.into_run().await?.await?) })
+        Box::pin(async move {
+            let (context, (agent, message)) = (self.context.clone(), self.prepare().await?);
+            let result = agent.run(message).beside(context.turn()).await?;
+            result
+                .exposed_by()
+                .inspect(|&source| context.expose(source));
+            Ok(result)
+        })
     }
 }
 
@@ -123,5 +144,22 @@ impl Middleware for RenderingUsage {
     ) -> BoxFuture<'a, Result<TurnEnd, foundry_runtime::Error>> {
         turn.add_usage(self.0);
         run
+    }
+}
+
+/// Exposes the caller of a run that it drives by itself, whose result the kernel never sees.
+struct ExposeCaller(ToolContext);
+
+impl Middleware for ExposeCaller {
+    fn around_run<'a>(
+        &'a self,
+        turn: &'a Turn,
+        run: BoxFuture<'a, Result<TurnEnd, foundry_runtime::Error>>,
+    ) -> BoxFuture<'a, Result<TurnEnd, foundry_runtime::Error>> {
+        Box::pin(async move {
+            let ended = run.await;
+            turn.exposed_by().inspect(|&source| self.0.expose(source));
+            ended
+        })
     }
 }

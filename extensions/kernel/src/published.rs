@@ -1,5 +1,7 @@
 //! A kernel's functions as the tools that a model calls.
 
+use std::collections::HashSet;
+
 use foundry_runtime::{BoxFuture, Tool, ToolContext, ToolError, ToolSpec};
 use serde_json::Value;
 
@@ -19,6 +21,9 @@ impl Published {
     pub(crate) fn new(kernel: &Kernel, function: &Function) -> Self {
         let mut spec = function.spec().clone();
         spec.name = format!("{}-{}", function.plugin, spec.name);
+        if function.is_prompt() {
+            spec = with_harm(spec, &code_called_by(kernel, function));
+        }
         Self {
             spec,
             kernel: kernel.clone(),
@@ -41,6 +46,37 @@ impl Published {
             Arguments::new(arguments)?,
         )?;
         Renderer::default().call(call, context).await
+    }
+}
+
+/// The code functions that a template calls, itself or through other templates.
+fn code_called_by<'a>(kernel: &'a Kernel, function: &'a Function) -> Vec<&'a ToolSpec> {
+    let (mut code, mut seen, mut open) = (Vec::new(), HashSet::new(), vec![function]);
+    while let Some(function) = open.pop() {
+        match &function.body {
+            Body::Code(tool) => code.push(tool.spec()),
+            Body::Prompt(prompt) if seen.insert(function.name()) => {
+                // A kernel is only made if each of these is there.
+                let calls = prompt.template.calls();
+                open.extend(
+                    calls.flat_map(|call| kernel.find(call.plugin.as_deref(), &call.function)),
+                );
+            }
+            Body::Prompt(_) => {}
+        }
+    }
+    code
+}
+
+/// A template's calls cannot be held one by one, so it is as harmful as the worst of them. Its
+/// model's calls are held in that model's own run.
+fn with_harm(spec: ToolSpec, called: &[&ToolSpec]) -> ToolSpec {
+    if called.iter().any(|it| it.asks_if_untrusted()) {
+        spec.approval_if_untrusted()
+    } else if called.iter().all(|it| it.is_harmless()) {
+        spec.harmless()
+    } else {
+        spec
     }
 }
 

@@ -1,6 +1,6 @@
 //! Carries out a plan. What a value or a function inserts is never parsed.
 
-use foundry_runtime::{BoxFuture, ToolContext, Usage};
+use foundry_runtime::{BoxFuture, Message, ToolContext, Usage};
 use serde_json::Value;
 
 use crate::arguments::text_of;
@@ -15,22 +15,24 @@ pub(crate) struct Renderer {
 }
 
 impl Renderer {
-    /// Functions run one after another, in the order that they are written.
+    /// Functions run one after another, in the order that they are written. The message has the
+    /// files that they attach, and is exposed if `context` is by then.
     pub(crate) fn render<'a>(
         &'a mut self,
         plan: Plan,
         context: &'a ToolContext,
-    ) -> BoxFuture<'a, Result<String, Error>> {
+    ) -> BoxFuture<'a, Result<Message, Error>> {
         Box::pin(async move {
-            let mut text = String::new();
+            let (mut text, mut files) = (String::new(), Vec::new());
             for piece in plan.pieces {
                 let value = match piece {
                     Piece::Value(value) => value,
                     Piece::Call { call, offset } => {
                         let key = format!("{}.{offset}", context.idempotency_key());
-                        let called = self
-                            .call(call, &context.clone().with_idempotency_key(key))
-                            .await;
+                        let inner = context.clone().with_idempotency_key(key);
+                        let called = self.call(call, &inner).await;
+                        inner.exposed_by().inspect(|&source| context.expose(source));
+                        files.extend(inner.take_attached());
                         called
                             .map_err(|error| plan.template.locate(offset, error))?
                             .into()
@@ -40,7 +42,13 @@ impl Renderer {
                 limits::check_size(text.len() + more.len())?;
                 text.push_str(&more);
             }
-            Ok(text)
+            let message = files
+                .into_iter()
+                .fold(Message::user(text), Message::with_file);
+            Ok(match context.exposed_by() {
+                Some(source) => message.untrusted(source),
+                None => message,
+            })
         })
     }
 
@@ -51,6 +59,9 @@ impl Renderer {
     ) -> Result<Value, Error> {
         let outcome = match work {
             Work::Code(tool, arguments) => {
+                if tool.spec().is_untrusted() {
+                    context.expose(tool.spec().name.as_str());
+                }
                 let running = tool.invoke(to_object(&arguments, &tool.spec().parameters), context);
                 let outcome = context.cancellation().run_until_cancelled(running).await;
                 outcome.ok_or_else(|| {

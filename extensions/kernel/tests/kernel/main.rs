@@ -1,6 +1,7 @@
 //! The kernel on closures and a scripted model. Declared plugins are tested in `weather-kernel`.
 
 mod calls;
+mod exposure;
 mod nesting;
 mod prompts;
 mod property;
