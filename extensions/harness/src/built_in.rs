@@ -16,11 +16,18 @@ pub(crate) fn tools_of<T: Send + Sync + 'static>(instance: Arc<T>) -> Result<Too
 
 /// `tool`, with the host's choice of whether it needs approval.
 pub(crate) fn with_approval(tool: Arc<dyn Tool>, required: bool) -> Arc<dyn Tool> {
-    if tool.spec().requires_approval == required {
-        return tool;
-    }
-    let mut spec = tool.spec().clone();
-    spec.requires_approval = required;
+    respecified(tool, |mut spec| {
+        spec.requires_approval = required;
+        spec
+    })
+}
+
+/// `tool`, with a changed spec.
+pub(crate) fn respecified(
+    tool: Arc<dyn Tool>,
+    change: impl FnOnce(ToolSpec) -> ToolSpec,
+) -> Arc<dyn Tool> {
+    let spec = change(tool.spec().clone());
     Arc::new(Respecified { spec, tool })
 }
 

@@ -7,11 +7,11 @@ use foundry_runtime::middleware::{
 };
 use foundry_runtime::prelude::agent_function;
 use foundry_runtime::{
-    BoxFuture, ChatResponse, Error, ErrorKind, Session, ToolContext, ToolError, Turn,
+    BoxFuture, ChatResponse, Error, ErrorKind, Session, ToolContext, ToolError, ToolSpec, Turn,
 };
 use serde::{Deserialize, Serialize};
 
-use crate::built_in::{Tools, tools_of, with_approval};
+use crate::built_in::{Tools, respecified, tools_of, with_approval};
 use crate::notices::Topic;
 use crate::text::list;
 
@@ -124,7 +124,11 @@ impl Modes {
     pub(crate) fn tools(&self) -> Result<Tools, Error> {
         let tools = tools_of(Arc::new(self.clone()))?.into_iter().map(|tool| {
             let guarded = self.0.switch_needs_approval && tool.spec().name == "mode_set";
-            with_approval(tool, guarded)
+            // A host that guards the switch relies on its modes, so a switch is no bookkeeping.
+            match guarded {
+                true => with_approval(tool, true),
+                false => respecified(tool, ToolSpec::harmless),
+            }
         });
         Ok(tools.collect())
     }

@@ -10,6 +10,8 @@ use std::future::ready;
 use foundry_runtime::middleware::{Layer, Middleware, RunSetup};
 use foundry_runtime::{BoxFuture, Error, Message, Part, Role, Turn};
 
+use crate::exposure;
+
 /// The author of a notice. No agent can have this name.
 const AUTHOR: &str = "(notice)";
 /// By topic, the last notice that was sent after this turn began, and so is not in its history.
@@ -86,6 +88,7 @@ impl Middleware for Notices {
 }
 
 fn keep_new(turn: &Turn, setup: &mut RunSetup) -> Result<(), Error> {
+    exposure::take_on_stored(turn)?;
     let is_ours = |notice: &mut Message| notice.author.as_deref() == Some(AUTHOR);
     let offered: Vec<_> = setup.notices.extract_if(.., is_ours).collect();
     let is_start = turn.iteration() == 0 && !setup.is_resumed();

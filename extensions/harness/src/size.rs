@@ -2,11 +2,13 @@
 
 use std::io;
 
-use foundry_runtime::{ChatRequest, Image, Message, Part};
+use foundry_runtime::{ChatRequest, File, Image, Message, Part, ToolResult};
 use serde_json::Value;
 
 use crate::text::cut;
 
+/// The author of what stands for earlier messages. No agent can have this name.
+pub(crate) const SUMMARY: &str = "(summary)";
 const COLLAPSED_ARGUMENT_BYTES: usize = 80;
 const COLLAPSED_RESULT_BYTES: usize = 200;
 
@@ -30,12 +32,28 @@ fn json_size(value: &Value) -> usize {
     counter.0
 }
 
+/// As it is sent: text as it is, and anything else in Base64.
+fn file_size(file: &File) -> usize {
+    let content = file
+        .as_text()
+        .map_or_else(|| file.size().div_ceil(3) * 4, str::len);
+    file.name().len() + file.media_type().len() + content
+}
+
+/// Without its files.
+pub(crate) fn result_size(result: &ToolResult) -> usize {
+    result.call_id.len() + result.name.len() + result.content.len()
+}
+
 pub(crate) fn part_size(part: &Part) -> usize {
     match part {
         Part::Text(text) | Part::Image(Image::Url(text)) => text.len(),
         Part::Image(Image::Base64 { media_type, data }) => media_type.len() + data.len(),
         Part::ToolCall(call) => call.id.len() + call.name.len() + call.arguments.len(),
-        Part::ToolResult(result) => result.call_id.len() + result.name.len() + result.content.len(),
+        Part::ToolResult(result) => {
+            result_size(result) + result.files.iter().map(file_size).sum::<usize>()
+        }
+        Part::File(file) => file_size(file),
         Part::Provider(provider) => json_size(&provider.data),
         other => serde_json::to_string(other).map_or(0, |json| json.len()),
     }

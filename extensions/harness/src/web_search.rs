@@ -7,7 +7,9 @@ use foundry_runtime::{BoxFuture, ChatResponse, Error, Problem, Turn};
 
 pub(crate) const TOOL: &str = "web_search";
 
-pub(crate) struct HostedSearch;
+pub(crate) struct HostedSearch {
+    pub(crate) is_untrusted: bool,
+}
 
 impl Middleware for HostedSearch {
     fn name(&self) -> Option<&str> {
@@ -38,6 +40,10 @@ impl Middleware for HostedSearch {
             let (agent, tool) = (turn.name().to_owned(), TOOL.to_owned());
             return Box::pin(ready(Err(Problem::DuplicateTool { agent, tool }.into())));
         }
-        next.run(call)
+        if !(self.is_untrusted && call.request.web_search) {
+            return next.run(call);
+        }
+        // Only afterwards, since an exposed turn may not search. The reply's own calls are exposed.
+        Box::pin(async move { next.run(call).await.inspect(|_| turn.expose(TOOL)) })
     }
 }

@@ -39,6 +39,11 @@ fn asks(call: &BatchCall) -> bool {
     call.decision == Decision::Ask
 }
 
+/// Whether the runtime holds the call unless its approval takes the exposure into account.
+fn is_gated(call: &BatchCall) -> bool {
+    call.exposed_by().is_some() && call.spec().is_some_and(|spec| !spec.is_harmless())
+}
+
 impl Approvals {
     async fn decide(&self, turn: &Turn, calls: &mut [BatchCall]) -> Result<(), Error> {
         let Some(automatic) = &self.automatic else {
@@ -98,19 +103,28 @@ impl Automatic {
         let skill_allowed_tools = &listed.transpose()?.unwrap_or_default();
         let mut approved_any = false;
         for call in calls.iter_mut().filter(|call| asks(call)) {
+            let is_gated = is_gated(call);
             let by_predicate = |arguments| {
                 let guarded = GuardedCall {
                     turn,
                     tool: &call.call().name,
                     arguments,
                     skill_allowed_tools,
+                    exposed_by: call.exposed_by(),
                 };
-                self.predicates.iter().any(|rule| rule.allows(&guarded))
+                self.predicates
+                    .iter()
+                    .any(|rule| rule.allows(&guarded, is_gated))
             };
-            if rules.iter().any(|rule| rule.allow && rule.matches(call))
+            let covers = |rule: &ApprovalRule| rule.allow && (rule.covers_exposed || !is_gated);
+            if rules.iter().any(|rule| covers(rule) && rule.matches(call))
                 || call.arguments().is_some_and(by_predicate)
             {
-                (call.decision, approved_any) = (Decision::Approved, true);
+                call.decision = match is_gated {
+                    true => Decision::ApprovedThoughExposed,
+                    false => Decision::Approved,
+                };
+                approved_any = true;
             }
         }
         Ok(approved_any)

@@ -19,16 +19,33 @@ pub struct GuardedCall<'a> {
     /// The `allowed-tools` of the skills that were loaded in this session. They grant nothing
     /// unless a predicate says so.
     pub skill_allowed_tools: &'a [&'a str],
+    /// The source of the untrusted text that the agent had read when it made the call, if any.
+    pub exposed_by: Option<&'a str>,
 }
 
 /// A predicate that approves calls which no standing rule settles.
 #[derive(Clone, Debug)]
-pub struct AutoApprove(Callback<dyn Fn(&GuardedCall<'_>) -> bool + Send + Sync>);
+pub struct AutoApprove {
+    predicate: Callback<dyn Fn(&GuardedCall<'_>) -> bool + Send + Sync>,
+    covers_exposed: bool,
+}
 
 impl AutoApprove {
     /// The calls that `predicate` accepts.
     pub fn when(predicate: impl Fn(&GuardedCall<'_>) -> bool + Send + Sync + 'static) -> Self {
-        Self(Callback(Arc::new(predicate)))
+        Self {
+            predicate: Callback(Arc::new(predicate)),
+            covers_exposed: false,
+        }
+    }
+
+    /// Says that the calls which it accepts are safe even if an outsider picked their arguments, as
+    /// with mail to one customer only. Without this, an agent that has read untrusted text is asked
+    /// about every call that is not harmless.
+    #[must_use]
+    pub fn even_if_exposed(mut self) -> Self {
+        self.covers_exposed = true;
+        self
     }
 
     /// Every call.
@@ -61,7 +78,7 @@ impl AutoApprove {
         })
     }
 
-    pub(super) fn allows(&self, call: &GuardedCall<'_>) -> bool {
-        (self.0)(call)
+    pub(super) fn allows(&self, call: &GuardedCall<'_>, is_gated: bool) -> bool {
+        (self.covers_exposed || !is_gated) && (self.predicate)(call)
     }
 }

@@ -19,6 +19,9 @@ pub struct ApprovalRule {
     /// What the model is told when it denies.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    /// It allows calls by an agent that has read untrusted text too, since it was made for one.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub covers_exposed: bool,
 }
 
 impl ApprovalRule {
@@ -33,6 +36,7 @@ impl ApprovalRule {
             },
             allow: answer.is_approved(),
             reason: answer.reason().map(str::to_owned),
+            covers_exposed: answer.is_approved() && call.exposed_by().is_some(),
         })
     }
 
@@ -59,10 +63,11 @@ pub(super) async fn learn(turn: &Turn, calls: &[BatchCall]) -> Result<Vec<Approv
     Ok(rules)
 }
 
-/// Applies the rules that deny to every call that is still undecided.
+/// Applies the rules that deny to every call that is still undecided, and to every correction.
 pub(super) fn deny_matching(rules: &[ApprovalRule], calls: &mut [BatchCall]) {
     for call in calls {
-        if matches!(call.decision, Decision::Ask | Decision::NotNeeded)
+        let is_undecided = matches!(call.decision, Decision::Ask | Decision::NotNeeded);
+        if (is_undecided || call.is_corrected())
             && let Some(rule) = rules.iter().find(|rule| !rule.allow && rule.matches(call))
         {
             call.decision = Decision::Denied(rule.reason.clone().unwrap_or_default());

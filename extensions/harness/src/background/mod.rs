@@ -4,6 +4,7 @@
 //! so nothing depends on the process that started the task.
 
 mod live;
+mod requests;
 mod supervisor;
 mod task;
 pub(crate) mod tools;

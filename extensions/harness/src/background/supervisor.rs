@@ -6,14 +6,16 @@ use std::time::Duration;
 use foundry_runtime::middleware::{Layer, Middleware, RunSetup};
 use foundry_runtime::store::StoreError;
 use foundry_runtime::{
-    ApprovalAnswer, ApprovalRequest, BoxFuture, Error, ErrorKind, Session, StopReason, ToolContext,
+    ApprovalAnswer, BoxFuture, Error, ErrorKind, RunResult, Session, StopReason, ToolContext,
     ToolError, Turn,
 };
 use tokio::sync::MutexGuard;
 
 use super::live::Live;
+use super::requests::{PassedUp, Requests};
 use super::task::{Entry, Tasks, result_key};
 use super::{BackgroundAgent, BackgroundTask, TaskStatus};
+use crate::exposure;
 use crate::locks::Locks;
 use crate::notices::Topic;
 use crate::text::one_line;
@@ -65,15 +67,24 @@ impl Supervisor {
             }
             let run = entry.session(turn.session())?.result().await?;
             entry.task.observe(run.as_ref());
-            let stop_reason = run.as_ref().map(|run| run.stop_reason());
+            let can_go_on = run.as_ref().is_some_and(|run| match run.stop_reason() {
+                // All its requests have expired, and no call can hold an answer that came in time.
+                StopReason::Paused => Requests::of(run).is_empty() && entry.passed_up.is_none(),
+                reason => *reason == StopReason::Unfinished,
+            });
             match self.live.take_failure(turn, entry) {
                 Some(error) if entry.task.is_running() => entry.task.fail(error),
-                _ if stop_reason == Some(&StopReason::Unfinished) => {
+                _ if can_go_on => {
                     self.resume(turn, entry, Vec::new()).await?;
                 }
                 _ => {}
             }
             if !entry.task.is_running() {
+                // From here on its words are in the parent's state.
+                if let Some(source) = run.as_ref().and_then(RunResult::exposed_by) {
+                    turn.expose(source);
+                    exposure::note(turn, source).await?;
+                }
                 turn.add_usage(run.map(|run| run.usage()).unwrap_or_default());
                 entry.save(turn)?;
             }
@@ -124,29 +135,35 @@ impl Supervisor {
         session.set_state("", LAST_CALL, &entry.last_call).await
     }
 
-    /// Resumes the paused tasks among `ids` that this call has answers for, and returns the
-    /// requests of the others.
+    /// Resumes the paused tasks among `ids` that this call has answers for, or whose requests have
+    /// expired, and returns the requests of the others.
     pub(super) async fn pass_answers_down(
         &self,
         context: &ToolContext,
         current: &mut Current<'_>,
         ids: &[u64],
-    ) -> Result<Vec<ApprovalRequest>, ToolError> {
-        let (turn, mut unanswered) = (context.turn(), Vec::new());
+    ) -> Result<Requests, ToolError> {
+        let (turn, mut unanswered) = (context.turn(), Requests::default());
         for entry in &mut current.tasks.entries {
             let is_idle = entry.task.is_running() && self.live.get(turn, entry).is_none();
             if !is_idle || !ids.contains(&entry.task.id) {
                 continue;
             }
-            let requests = entry.session(turn.session())?.pending_approvals().await?;
-            match context.forward_approvals(&requests) {
-                Ok(answers) if answers.is_empty() => {}
-                Ok(answers) => {
-                    self.resume(turn, entry, answers).await?;
-                    entry.save(turn)?;
-                }
-                Err(_) => unanswered.extend(requests),
+            let run = entry.session(turn.session())?.result().await?;
+            let Some(run) = run.filter(|run| *run.stop_reason() == StopReason::Paused) else {
+                continue;
+            };
+            let call = context.idempotency_key().to_owned();
+            let earlier = entry.passed_up.take().filter(|up| up.call == call);
+            let requests = earlier.map_or_else(|| Requests::of(&run), |up| up.requests);
+            let answers = requests.answers(context);
+            if requests.is_empty() || !answers.is_empty() {
+                self.resume(turn, entry, answers).await?;
+            } else {
+                unanswered.extend(requests.clone());
+                entry.passed_up = requests.can_expire().then_some(PassedUp { call, requests });
             }
+            entry.save(turn)?;
         }
         Ok(unanswered)
     }

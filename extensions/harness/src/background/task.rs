@@ -5,6 +5,7 @@ use std::fmt;
 use foundry_runtime::{Error, ErrorKind, RunResult, Session, StopReason, ToolError, Turn};
 use serde::{Deserialize, Serialize};
 
+use super::requests::PassedUp;
 use crate::text::{cut, list, one_line};
 
 const STATE: &str = "harness.background_tasks";
@@ -15,7 +16,7 @@ const MAX_RESULT_BYTES: usize = 256 << 10;
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum TaskStatus {
-    /// It is working, or waits for approval.
+    /// It is working, or waits for the host.
     Running,
     /// It has a result.
     Completed,
@@ -61,6 +62,8 @@ pub(super) struct Entry {
     pub(super) started_by: String,
     /// That of the last call that gave it input.
     pub(super) last_call: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) passed_up: Option<PassedUp>,
 }
 
 #[derive(Default, Serialize, Deserialize)]

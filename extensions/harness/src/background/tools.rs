@@ -76,6 +76,7 @@ impl BackgroundTools {
             },
             started_by: call.to_owned(),
             last_call: call.to_owned(),
+            passed_up: None,
         };
         self.0.give(turn, child, &entry, input).await?;
         Ok(standing(&entry.task))
@@ -103,7 +104,7 @@ impl BackgroundTools {
             if let Some(ended) = entries.iter().find(|entry| !entry.task.is_running()) {
                 return Ok(standing(&ended.task));
             }
-            context.forward_approvals(&requests)?;
+            requests.ask(context)?;
             let change = |entry: &Entry| -> BoxFuture<'static, u64> {
                 let (id, driven) = (entry.task.id, self.0.live.get(turn, entry));
                 Box::pin(async move {
@@ -131,7 +132,7 @@ impl BackgroundTools {
         let (turn, ids) = (context.turn(), [task_id]);
         let mut current = self.0.catch_up(turn).await?;
         let requests = self.0.pass_answers_down(context, &mut current, &ids);
-        context.forward_approvals(&requests.await?)?;
+        requests.await?.ask(context)?;
         let task = &current.tasks.get(task_id)?.task;
         let mut answer = standing(task);
         if let Some(result) = turn.state::<Option<String>>(&result_key(task_id))? {
@@ -224,7 +225,7 @@ impl BackgroundTools {
             driven.cancel.cancel();
             driven.ended.cancelled().await;
         }
-        // A task that waits for approval has no driver to tell.
+        // A task that waits for the host has no driver to tell.
         match entry.session(turn.session())?.cancel().await {
             Err(error) if is_held_elsewhere(&error) => {
                 return Err(ToolError::new("Another process is running the task."));

@@ -1,12 +1,13 @@
-use foundry_runtime::{Message, Part, Role};
+use foundry_runtime::{File, Message, Part, Role};
 
 use super::Tokenizer;
-use crate::size::{has_calls, part_size, units};
+use crate::dropped_files;
+use crate::size::{SUMMARY, has_calls, part_size, result_size, units};
 
-/// The author of a summary. No agent can have this name.
-const SUMMARY: &str = "(summary)";
 /// Providers price an image by its pixels, and never by its encoded bytes.
 const IMAGE_TOKENS: usize = 1000;
+/// A guess for a document, which providers price by its pages.
+const DOCUMENT_BYTES_PER_TOKEN: usize = 32;
 
 /// What a [`Group`] holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,11 +49,21 @@ impl Group {
             (Part::Text(text), Some(count)) => count(text),
             (Part::ToolCall(call), Some(count)) => count(&call.name) + count(&call.arguments),
             (Part::ToolResult(result), Some(count)) => count(&result.content),
+            (Part::ToolResult(result), None) => result_size(result).div_ceil(4),
+            (Part::File(_), _) => 0,
             _ => part_size(part).div_ceil(4),
         };
+        let file_tokens = |file: &File| match (file.as_text(), tokenizer) {
+            (Some(text), Some(count)) => count(text),
+            (Some(text), None) => text.len().div_ceil(4),
+            _ if file.is_image() => IMAGE_TOKENS,
+            _ => (file.size() / DOCUMENT_BYTES_PER_TOKEN).max(IMAGE_TOKENS),
+        };
+        let parts = messages.iter().flat_map(|m| &m.parts).map(tokens);
+        let files = messages.iter().flat_map(Message::files).map(file_tokens);
         Self {
             kind,
-            tokens: messages.iter().flat_map(|m| &m.parts).map(tokens).sum(),
+            tokens: parts.chain(files).sum(),
             messages,
             is_pinned: kind == GroupKind::System,
             is_excluded: false,
@@ -69,7 +80,8 @@ impl Group {
         &self.messages
     }
 
-    /// Its tokens: by the tokenizer, or else a quarter of its bytes. An image counts as 1,000.
+    /// Its tokens: by the tokenizer, or else a quarter of its bytes. An image counts as 1,000, and
+    /// any other file that is not text as 1 for every 32 bytes, and at least 1,000.
     pub fn tokens(&self) -> usize {
         self.tokens
     }
@@ -113,6 +125,8 @@ pub struct History {
     groups: Vec<Group>,
     counts: Counts,
     is_changed: bool,
+    /// The files of the groups that are gone, each with its group's position.
+    dropped: Vec<(usize, File)>,
     tokenizer: Option<Tokenizer>,
     pub(super) request_limit: Option<usize>,
 }
@@ -136,6 +150,7 @@ impl History {
             groups,
             counts,
             is_changed: false,
+            dropped: Vec::new(),
             tokenizer,
             request_limit,
         }
@@ -159,7 +174,8 @@ impl History {
         removable.map(|(position, _)| position).collect()
     }
 
-    /// Drops a group, and says whether it did: one that is pinned or gone stays as it is.
+    /// Drops a group, and says whether it did: one that is pinned or gone stays as it is. The model
+    /// is told the names of its files.
     pub fn exclude(&mut self, position: usize) -> bool {
         let group = self.groups.get_mut(position);
         let Some(group) = group.filter(|group| !group.is_pinned && !group.is_excluded) else {
@@ -167,6 +183,9 @@ impl History {
         };
         (group.is_excluded, self.is_changed) = (true, true);
         self.counts.apply(group, usize::saturating_sub);
+        let files = group.messages.iter().flat_map(Message::files);
+        self.dropped
+            .extend(files.map(|file| (position, file.clone())));
         true
     }
 
@@ -194,7 +213,13 @@ impl History {
         was_there
     }
 
-    pub(super) fn into_changed(self) -> Option<Vec<Message>> {
+    pub(super) fn into_changed(mut self) -> Option<Vec<Message>> {
+        let last = self.dropped.iter().map(|&(position, _)| position).max();
+        let note = dropped_files::note(self.dropped.iter().map(|(_, file)| file));
+        if let Some((last, note)) = last.zip(note) {
+            let group = self.group_of(note);
+            self.groups.insert(last + 1, group);
+        }
         let kept = self.groups.into_iter().filter(|group| !group.is_excluded);
         let messages = || kept.flat_map(|group| group.messages).collect();
         self.is_changed.then(messages)

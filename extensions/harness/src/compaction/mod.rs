@@ -20,6 +20,7 @@ pub use trigger::Trigger;
 
 pub(crate) use self::strategies::within_budget;
 use crate::callback::Callback;
+use crate::exposure;
 
 pub(crate) type Tokenizer = Callback<dyn Fn(&str) -> usize + Send + Sync>;
 
@@ -76,6 +77,7 @@ impl Middleware for Compaction {
             if turn.iteration() > 0 || setup.is_resumed() {
                 return Ok(());
             }
+            exposure::take_on(turn, setup.history());
             let tokenizer = self.tokenizer.clone();
             let mut history = History::new(setup.history(), tokenizer, self.request_limit);
             self.strategy.compact(turn, &mut history).await?;

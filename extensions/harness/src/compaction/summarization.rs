@@ -57,7 +57,11 @@ fn transcript(message: &Message) -> impl Iterator<Item = String> {
         Role::Assistant => "Assistant",
         _ => "User",
     };
-    message.parts.iter().filter_map(move |part| match part {
+    let files = message.files().map(|file| {
+        let start = cut(file.as_text().unwrap_or("(not text)"), MAX_TOOL_BYTES);
+        format!("The file {} was attached: {start}\n", file.name())
+    });
+    let parts = message.parts.iter().filter_map(move |part| match part {
         Part::Text(text) => Some(format!("{speaker}: {text}\n")),
         Part::ToolCall(call) => {
             let arguments = cut(&call.arguments, MAX_TOOL_BYTES);
@@ -68,7 +72,8 @@ fn transcript(message: &Message) -> impl Iterator<Item = String> {
             Some(format!("{} returned {content}\n", result.name))
         }
         _ => None,
-    })
+    });
+    parts.chain(files)
 }
 
 impl CompactionStrategy for Summarization {

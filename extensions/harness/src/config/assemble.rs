@@ -3,16 +3,17 @@
 use std::sync::Arc;
 
 use foundry_runtime::middleware::{Middleware, Telemetry};
-use foundry_runtime::{Agent, Error, WebSearch};
+use foundry_runtime::{Agent, Error, ToolSpec, WebSearch};
 
 use super::{ConfigError, HarnessConfig, Settings, validate};
 use crate::approval::{self, Approvals, Automatic};
 use crate::background::tools::BackgroundTools;
 use crate::background::{self, Supervisor};
 use crate::base::Base;
-use crate::built_in::{Tools, tools_of};
+use crate::built_in::{Tools, respecified, tools_of};
 use crate::compaction::{Compaction, within_budget};
 use crate::evaluation::{self, Evaluation};
+use crate::exposure::bookkeeping;
 use crate::files::access::FileAccessInstructions;
 use crate::files::memory::FileMemory;
 use crate::hybrid::Assembler;
@@ -62,13 +63,19 @@ impl Parts {
     fn tools(&self, config: &HarnessConfig) -> Result<Vec<(&'static str, Tools)>, Error> {
         let (on, settings, mut all) = (&config.features, &config.settings, Vec::new());
         if on.enable_todo_provider {
-            all.push(("enable_todo_provider", tools_of(Arc::new(Todos))?));
+            all.push((
+                "enable_todo_provider",
+                bookkeeping(tools_of(Arc::new(Todos))?),
+            ));
         }
         if let Some(modes) = &self.modes {
             all.push(("enable_agent_mode_provider", modes.tools()?));
         }
         if let Some(memory) = self.memory.clone() {
-            all.push(("enable_file_memory", tools_of(Arc::new(memory))?));
+            all.push((
+                "enable_file_memory",
+                bookkeeping(tools_of(Arc::new(memory))?),
+            ));
         }
         if let Some(store) = &settings.file_access_store {
             let options = settings.file_access_options.unwrap_or_default();
@@ -79,11 +86,15 @@ impl Parts {
         }
         if let Some(supervisor) = self.background.clone() {
             let tools = tools_of(Arc::new(BackgroundTools(supervisor)))?;
-            all.push(("enable_background_agents", tools));
+            all.push(("enable_background_agents", bookkeeping(tools)));
         }
         if on.enable_web_search
             && let WebSearch::Tool(tool) = config.agent.client().web_search()
         {
+            let tool = match settings.untrusted_web_search {
+                true => respecified(tool, ToolSpec::untrusted),
+                false => tool,
+            };
             all.push(("enable_web_search", vec![tool]));
         }
         Ok(all)
@@ -112,6 +123,9 @@ impl Parts {
             automatic: on.enable_tool_auto_approval.then(|| automatic(&s)),
         };
         let is_hosted = matches!(self.agent.client().web_search(), WebSearch::Hosted);
+        let search = HostedSearch {
+            is_untrusted: s.untrusted_web_search,
+        };
         let has_notices = on.enable_todo_provider
             || on.enable_agent_mode_provider
             || on.enable_file_memory
@@ -122,7 +136,7 @@ impl Parts {
             .with(self.modes.clone().map(ModeGate))
             .with(Some(approvals))
             .with(Some(base))
-            .with((on.enable_web_search && is_hosted).then_some(HostedSearch))
+            .with((on.enable_web_search && is_hosted).then_some(search))
             .with(on.enable_todo_provider.then_some(Todos))
             .with(self.modes.clone())
             .with(self.memory.clone())

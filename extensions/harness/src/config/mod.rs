@@ -57,6 +57,7 @@ pub(crate) struct Settings {
     pub(crate) max_context_window_tokens: Option<u32>,
     pub(crate) tokenizer: Option<Tokenizer>,
     pub(crate) hybrid_compaction: Option<HybridCompaction>,
+    pub(crate) untrusted_web_search: bool,
     pub(crate) telemetry_source: Option<String>,
     pub(crate) record_content: Option<bool>,
 }
@@ -212,6 +213,13 @@ impl HarnessConfig {
     /// The options that `enable_hybrid_compaction` needs.
     pub fn hybrid_compaction(mut self, options: HybridCompaction) -> Self {
         self.settings.hybrid_compaction = Some(options);
+        self
+    }
+
+    /// Says that search results are untrusted text. A hosted search need leave no trace in a reply,
+    /// so the agent is exposed by the first reply that could search, and cannot search again.
+    pub fn untrusted_web_search(mut self) -> Self {
+        self.settings.untrusted_web_search = true;
         self
     }
 

@@ -96,7 +96,7 @@ fn check_values(s: &Settings, problems: &mut Problems) {
 
 /// Each setting that belongs to a feature: whether it was given, and whether the feature needs it.
 #[rustfmt::skip]
-fn feature_settings(s: &Settings) -> [(Feature, &'static str, bool, bool); 17] {
+fn feature_settings(s: &Settings) -> [(Feature, &'static str, bool, bool); 18] {
     use Feature::*;
     [
         (AgentMode, "modes", s.modes.is_some(), false),
@@ -114,6 +114,7 @@ fn feature_settings(s: &Settings) -> [(Feature, &'static str, bool, bool); 17] {
         (Compaction, "max_context_window_tokens", s.max_context_window_tokens.is_some(), false),
         (Compaction, "tokenizer", s.tokenizer.is_some(), false),
         (HybridCompaction, "hybrid_compaction", s.hybrid_compaction.is_some(), true),
+        (Feature::WebSearch, "untrusted_web_search", s.untrusted_web_search, false),
         (OpenTelemetry, "telemetry_source", s.telemetry_source.is_some(), false),
         (OpenTelemetry, "record_content", s.record_content.is_some(), false),
     ]

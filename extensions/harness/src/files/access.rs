@@ -10,7 +10,7 @@ use foundry_runtime::{BoxFuture, Error, ToolError, Turn};
 use super::edit::LineEdit;
 use super::search::{self, MAX_LISTED, Matches};
 use super::{Workspace, operations};
-use crate::built_in::{Tools, tools_of, with_approval};
+use crate::built_in::{Tools, respecified, tools_of, with_approval};
 
 /// Which file-access tools there are, and which need approval. By default there are all seven, and
 /// all need it.
@@ -20,6 +20,7 @@ pub struct FileAccessOptions {
     read_only: bool,
     read_without_approval: bool,
     write_without_approval: bool,
+    is_untrusted: bool,
 }
 
 impl FileAccessOptions {
@@ -57,10 +58,21 @@ impl FileAccessOptions {
         self
     }
 
+    /// Says that outsiders may have written the files or their names, so that an agent which reads,
+    /// lists or searches them is exposed.
+    pub fn untrusted(mut self) -> Self {
+        self.is_untrusted = true;
+        self
+    }
+
     pub(crate) fn tools(self, files: &Workspace) -> Result<Tools, Error> {
         let all = tools_of(Arc::new(FileAccess(files.clone())))?;
         let tools = all.into_iter().filter_map(|tool| {
             if Self::READING_TOOLS.contains(&tool.spec().name.as_str()) {
+                let tool = respecified(tool, |spec| match self.is_untrusted {
+                    true => spec.harmless().untrusted(),
+                    false => spec.harmless(),
+                });
                 return Some(with_approval(tool, !self.read_without_approval));
             }
             (!self.read_only).then(|| with_approval(tool, !self.write_without_approval))

@@ -1,29 +1,45 @@
 //! Takes one request from its size as it came to one that may be sent.
 
 use foundry_runtime::middleware::{Layer, Middleware, ModelCall, NextModelCall};
-use foundry_runtime::{BoxFuture, ChatResponse, Error, Message, Turn};
+use foundry_runtime::{BoxFuture, ChatResponse, Error, File, Message, Role, Turn};
 use serde_json::json;
 
 use super::context::{Context, is_paired};
 use super::{
     AssemblyError, AssemblyEvent, AssemblyPhase, HybridCompaction, Outcome, Reduction, event,
 };
-use crate::notices;
 use crate::size::{messages_size, request_size};
 use crate::text::unique_id;
+use crate::{dropped_files, exposure, notices};
 
 pub(crate) struct Assembler(pub(crate) HybridCompaction);
 
 struct Assembly<'a> {
     options: &'a HybridCompaction,
     turn: &'a Turn,
-    /// The bytes of the request that are not messages.
+    /// The bytes of the request that are not messages, and the room for a note about dropped files.
     fixed: usize,
     progress: AssemblyEvent,
 }
 
 fn failure(cause: AssemblyError) -> Error {
     Error::middleware("hybrid compaction", cause)
+}
+
+/// Names those of `files` that are not in `messages`, before the conversation.
+fn name_dropped(files: &[File], messages: &mut Vec<Message>) {
+    let is_gone = |file: &&File| {
+        !messages
+            .iter()
+            .flat_map(Message::files)
+            .any(|kept| kept == *file)
+    };
+    let note = dropped_files::note(files.iter().filter(is_gone));
+    let start = messages
+        .iter()
+        .take_while(|it| it.role == Role::System)
+        .count();
+    messages.splice(start..start, note);
 }
 
 impl Assembly<'_> {
@@ -93,6 +109,7 @@ impl Middleware for Assembler {
     ) -> BoxFuture<'a, Result<ChatResponse, Error>> {
         Box::pin(async move {
             let (options, mut messages) = (&self.0, std::mem::take(&mut call.request.messages));
+            exposure::take_on(turn, &messages);
             let input = call.turn_input.and_then(|at| messages.get(at)).cloned();
             let recent = options.recent_message_retention_count;
             let fixed = request_size(&call.request);
@@ -103,6 +120,7 @@ impl Middleware for Assembler {
                 notices::bring_forward(earlier, turn.name());
             }
             let context = Context::new(messages, call.turn_input, recent);
+            let files = context.unprotected_files();
             let progress = AssemblyEvent {
                 assembly_id: unique_id(),
                 phase: AssemblyPhase::Started,
@@ -115,12 +133,17 @@ impl Middleware for Assembler {
             let mut assembly = Assembly {
                 options,
                 turn,
-                fixed,
+                fixed: fixed + dropped_files::room_for(&files),
                 progress,
             };
             assembly.report(AssemblyPhase::Started);
             let decided = assembly.decide(context).await;
-            let messages = decided.inspect_err(|_| assembly.report(AssemblyPhase::Terminated))?;
+            let mut messages =
+                decided.inspect_err(|_| assembly.report(AssemblyPhase::Terminated))?;
+            if !files.is_empty() {
+                name_dropped(&files, &mut messages);
+                assembly.progress.bytes = fixed + messages_size(&messages);
+            }
             assembly.report(AssemblyPhase::Completed);
             call.turn_input = input.and_then(|input| messages.iter().rposition(|m| *m == input));
             call.request.messages = messages;

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use foundry_runtime::{Message, Part, Role, ToolCall, ToolResult};
+use foundry_runtime::{File, Message, Part, Role, ToolCall, ToolResult};
 
 use super::AssemblyError;
 use crate::size::{has_calls, messages_size, units};
@@ -62,6 +62,15 @@ impl Context {
     pub(super) fn protected_messages(&self) -> impl DoubleEndedIterator<Item = &Message> {
         let marked = self.messages.iter().zip(&self.protected);
         marked.filter_map(|(message, is_protected)| is_protected.then_some(message))
+    }
+
+    pub(super) fn unprotected_files(&self) -> Vec<File> {
+        let marked = self.messages.iter().zip(&self.protected);
+        let unprotected = marked.filter(|(_, is_protected)| !**is_protected);
+        unprotected
+            .flat_map(|(message, _)| message.files())
+            .cloned()
+            .collect()
     }
 
     /// The context that `proposal` makes, if it is valid.

@@ -9,8 +9,8 @@ mod result;
 use std::sync::Arc;
 
 use foundry_runtime::{
-    Agent, ApprovalAnswer, ApprovalRequest, BoxFuture, Error, Run, RunResult, StopReason, Tool,
-    ToolResult,
+    Agent, ApprovalAnswer, ApprovalRequest, BoxFuture, Error, Message, Run, RunResult, StopReason,
+    Tool, ToolResult,
 };
 pub use result::{IterationRecord, LoopResult, LoopStop};
 
@@ -221,9 +221,14 @@ impl IterativeLoop {
             number: 0,
             last_tool_results: Vec::new(),
         };
+        let mut source: Option<String> = None;
         for number in 1..=self.max_iterations {
             iteration.number = number;
-            let prompt = (self.prompt)(iteration.clone()).await?;
+            let mut prompt = Message::user((self.prompt)(iteration.clone()).await?);
+            // It is built from files and results that an exposed iteration may have written.
+            if let Some(source) = &source {
+                prompt = prompt.untrusted(source.as_str());
+            }
             let gate = Gate::new(self, &iteration, calls_left);
             let agent = agent.clone().with_middleware(gate);
             let ended = self.converse(&agent, prompt).await;
@@ -232,6 +237,8 @@ impl IterativeLoop {
             let calls = record.tool_calls.len();
             records.push(record);
             let result = ended?;
+            let of_a_reply = || result.messages().find_map(Message::exposed_by);
+            source = source.or_else(|| result.exposed_by().or_else(of_a_reply).map(str::to_owned));
             calls_left = calls_left.saturating_sub(calls);
             iteration.last_tool_results = gate::last_results(result.messages());
             match result.stop_reason() {
@@ -253,7 +260,7 @@ impl IterativeLoop {
         Ok(LoopStop::IterationLimit)
     }
 
-    async fn converse(&self, agent: &Agent, prompt: String) -> Result<RunResult, Error> {
+    async fn converse(&self, agent: &Agent, prompt: Message) -> Result<RunResult, Error> {
         let configured = |run: Run| (self.configure)(run.value(self.workspace.clone()));
         let mut result = configured(agent.run(prompt)).await?;
         while let (Some(approver), [request, ..]) = (&self.approver, result.pending_approvals()) {

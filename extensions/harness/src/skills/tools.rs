@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use foundry_runtime::middleware::{Layer, Middleware, RunSetup};
 use foundry_runtime::prelude::agent_function;
-use foundry_runtime::{BoxFuture, Error, ToolContext, ToolError, Turn};
+use foundry_runtime::{BoxFuture, Error, ToolContext, ToolError, ToolSpec, Turn};
 
 use super::skill::Content;
 use super::{LOADED, SCRIPT_TOOL, ScriptCall, Skill, Skills};
-use crate::built_in::{Tools, tools_of, with_approval};
+use crate::built_in::{Tools, respecified, tools_of, with_approval};
 use crate::files::edit::Document;
 use crate::text::{cut, escape, list, one_line};
 
@@ -26,11 +26,13 @@ pub(crate) fn tools(skills: &Skills) -> Result<Tools, Error> {
     }
     let all = tools_of(Arc::new(SkillTools(skills.clone())))?;
     let tools = all.into_iter().map(|tool| {
-        let waived = match tool.spec().name == SCRIPT_TOOL {
-            true => skills.run_without_approval,
-            false => skills.read_without_approval,
-        };
-        with_approval(tool, !waived)
+        if tool.spec().name == SCRIPT_TOOL {
+            return with_approval(tool, !skills.run_without_approval);
+        }
+        with_approval(
+            respecified(tool, ToolSpec::harmless),
+            !skills.read_without_approval,
+        )
     });
     Ok(tools.collect())
 }

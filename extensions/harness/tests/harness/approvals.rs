@@ -235,3 +235,39 @@ async fn a_rule_outlasts_a_fresh_iteration() {
     let result = rig.answer([always(&rig.say("Go.").await)]).await;
     assert_eq!((result.text(), ran.all().len()), ("DONE", 2));
 }
+
+#[tokio::test]
+async fn a_deny_rule_beats_a_correction() {
+    let (rig, ran) = rig(automatic());
+    let first = rig
+        .script([pay("1"), pay("2"), "Done.".into()])
+        .say("Go.")
+        .await;
+    let never = first.pending_approvals()[0].deny("Never that one.");
+    let second = rig.answer([never.remember(Remember::ExactArguments)]).await;
+    rig.answer([second.pending_approvals()[0].approve_with(json!({ "n": "1" }))])
+        .await;
+    assert!(ran.all().is_empty());
+    let told = rig
+        .last_request()
+        .last_tool_result()
+        .unwrap()
+        .content
+        .clone();
+    assert!(told.contains("Never that one."), "{told}");
+}
+
+#[tokio::test]
+async fn a_correction_makes_no_rule() {
+    for scope in [Remember::Tool, Remember::ExactArguments] {
+        let (rig, ran) = rig(automatic());
+        let paused = rig.script([pay("1"), pay("2")]).say("Go.").await;
+        let corrected = paused.pending_approvals()[0].approve_with(json!({ "n": "2" }));
+        assert_eq!(
+            asked(&rig.answer([corrected.remember(scope)]).await),
+            ["pay"]
+        );
+        assert_eq!(ran.all(), ["pay2"]);
+        assert_eq!(rig.harness.approval_rules(&rig.session).await.unwrap(), []);
+    }
+}

@@ -5,12 +5,15 @@ mod support;
 
 mod always_on;
 mod approvals;
+mod attachments;
 mod background;
+mod background_requests;
 mod combinations;
 mod compaction;
 mod compaction_properties;
 mod construction;
 mod evaluation;
+mod exposure;
 mod file_access;
 #[cfg(unix)]
 mod file_confinement;
