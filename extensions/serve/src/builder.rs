@@ -28,6 +28,7 @@ pub(crate) struct Limits {
     cached_bytes: usize,
     pub(crate) run_timeout: Duration,
     pub(crate) token_budget: Option<u64>,
+    pub(crate) requests_expire_in: Option<Duration>,
     pub(crate) shutdown_grace: Duration,
 }
 
@@ -42,6 +43,7 @@ impl Default for Limits {
             cached_bytes: 256 << 20,
             run_timeout: Duration::from_secs(30 * 60),
             token_budget: None,
+            requests_expire_in: None,
             shutdown_grace: Duration::from_secs(20),
         }
     }
@@ -60,6 +62,7 @@ pub struct ServerBuilder {
     hosts: Vec<String>,
     origins: Vec<String>,
     disclosure: Disclosure,
+    has_untrusted_input: bool,
     limits: Limits,
 }
 
@@ -76,6 +79,7 @@ impl ServerBuilder {
             hosts: Vec::new(),
             origins: Vec::new(),
             disclosure: Disclosure::default(),
+            has_untrusted_input: false,
             limits: Limits::default(),
         }
     }
@@ -166,13 +170,28 @@ impl ServerBuilder {
         self
     }
 
+    /// Marks every message as [untrusted](foundry_runtime::Run::untrusted_input). An agent that has
+    /// seen one then asks before each call of a tool that is not harmless.
+    pub fn untrusted_input(mut self) -> Self {
+        self.has_untrusted_input = true;
+        self
+    }
+
+    /// Has each request for approval, and each question, [expire](foundry_runtime::Run::requests_expire_in)
+    /// this long after it is made. By default they wait for ever.
+    pub fn requests_expire_in(mut self, time: Duration) -> Self {
+        self.limits.requests_expire_in = Some(time);
+        self
+    }
+
     /// The largest request body: 8 MiB by default, since most clients send the whole conversation.
     pub fn max_body_bytes(mut self, bytes: usize) -> Self {
         self.limits.body_bytes = bytes;
         self
     }
 
-    /// The largest uploaded file: 16 MiB by default.
+    /// The largest file, uploaded or in a message: 16 MiB by default. A message must also fit
+    /// [`max_body_bytes`](Self::max_body_bytes).
     pub fn max_upload_bytes(mut self, bytes: usize) -> Self {
         self.limits.upload_bytes = bytes;
         self
@@ -203,7 +222,7 @@ impl ServerBuilder {
         self
     }
 
-    /// How long a run may take: 30 minutes by default. Waiting for approval does not count.
+    /// How long a run may take: 30 minutes by default. Waiting for an answer does not count.
     pub fn run_timeout(mut self, timeout: Duration) -> Self {
         self.limits.run_timeout = timeout;
         self
@@ -238,6 +257,7 @@ impl ServerBuilder {
             uploads: self.uploads,
             on_failure: self.on_failure,
             disclosure: self.disclosure,
+            has_untrusted_input: self.has_untrusted_input,
             admission: Admission::new(self.limits.runs, self.limits.runs_per_owner),
             threads: Cache::new(self.limits.cached_threads, self.limits.cached_bytes),
             limits: self.limits,

@@ -11,7 +11,8 @@ pub enum ToolDetail {
     /// The arguments that the model wrote, and its reason for a handoff.
     #[default]
     Arguments,
-    /// Each tool's result and each step's output. These often hold more than the user may see.
+    /// Each tool's result, the names of its files, and each step's output. These often hold more
+    /// than the user may see.
     Results,
 }
 

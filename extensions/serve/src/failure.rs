@@ -31,6 +31,34 @@ pub(crate) struct Notice {
     pub(crate) message: &'static str,
 }
 
+/// Why an input was not carried out. Nothing has changed.
+#[derive(Debug)]
+pub(crate) struct Refusal {
+    pub(crate) code: &'static str,
+    pub(crate) message: String,
+    /// The interrupt whose answer is at fault.
+    pub(crate) interrupt_id: Option<String>,
+}
+
+impl Refusal {
+    pub(crate) fn about(interrupt_id: &str, notice: Notice) -> Self {
+        Self {
+            interrupt_id: Some(interrupt_id.to_owned()),
+            ..notice.into()
+        }
+    }
+}
+
+impl From<Notice> for Refusal {
+    fn from(Notice { code, message }: Notice) -> Self {
+        Self {
+            code,
+            message: message.to_owned(),
+            interrupt_id: None,
+        }
+    }
+}
+
 pub(crate) const BUSY: Notice = Notice {
     code: "thread_busy",
     message: "This conversation is still working on another message.",

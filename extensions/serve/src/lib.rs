@@ -1,5 +1,6 @@
 //! Hosts a Foundry agent or workflow behind one [AG-UI](https://docs.ag-ui.com) endpoint, with
-//! streaming, tool events, handoffs, approvals and stored sessions, and a page to watch it on.
+//! streaming, tool events, handoffs, approvals, questions and stored sessions, and a page to watch
+//! it on.
 //!
 //! ```no_run
 //! use foundry_serve::{Page, Server};

@@ -30,6 +30,7 @@ pub(crate) struct Host {
     pub(crate) uploads: Option<UploadHook>,
     pub(crate) on_failure: Option<FailureHook>,
     pub(crate) disclosure: Disclosure,
+    pub(crate) has_untrusted_input: bool,
     pub(crate) limits: Limits,
     pub(crate) admission: Admission,
     pub(crate) threads: Cache<Thread>,

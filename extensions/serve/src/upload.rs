@@ -31,7 +31,7 @@ pub(crate) struct Named {
     name: String,
 }
 
-fn is_file_name(name: &str) -> bool {
+pub(crate) fn is_file_name(name: &str) -> bool {
     name.len() <= MAX_NAME_BYTES
         && name.contains(|letter: char| letter != '.' && !letter.is_whitespace())
         && !name.contains(|letter: char| letter.is_control() || matches!(letter, '/' | '\\'))

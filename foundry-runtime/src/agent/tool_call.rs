@@ -78,6 +78,7 @@ pub(super) async fn run(
     });
     if let Some(arguments) = corrected.filter(|_| is_approved) {
         result.content = with_correction(&result, &arguments);
+        result.corrected_arguments = Some(arguments);
     }
     let events = turn.scope().events.as_ref();
     let shown = events.map(|_| (result.content.clone(), result.is_error));

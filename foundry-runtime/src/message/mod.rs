@@ -109,6 +109,9 @@ pub struct ToolResult {
     /// The files and images that the tool returned.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<File>,
+    /// The arguments that the call was made with, if the host corrected them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub corrected_arguments: Option<Value>,
 }
 
 /// A source that a reply draws on.
@@ -286,6 +289,7 @@ impl ToolResult {
             content: content.into(),
             is_error: false,
             files: Vec::new(),
+            corrected_arguments: None,
         }
     }
 

@@ -29,7 +29,11 @@ pub(crate) async fn run(
     body: Body,
 ) -> Result<Response, Rejection> {
     require_json(&headers)?;
-    let input = RunInput::parse(&body::read(body, host.limits.body_bytes).await?)?;
+    let limits = &host.limits;
+    let input = RunInput::parse(
+        &body::read(body, limits.body_bytes).await?,
+        limits.upload_bytes,
+    )?;
     let (key, session) = host.open(&caller, &input.thread_id)?;
     let permit = host.admission.admit(key.clone()).await?;
     let (sender, mut events) = mpsc::channel(BUFFERED_EVENTS);

@@ -5,10 +5,10 @@ use std::time::Duration;
 use axum::response::sse;
 use foundry_runtime::{GraphPosition, Stage, StageStatus, Usage};
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::interrupt::Interrupt;
-use crate::failure::Notice;
+use crate::failure::{Notice, Refusal};
 
 pub(super) const PROTOCOL_VERSION: &str = "1.0";
 
@@ -34,8 +34,10 @@ pub(super) enum Event {
     },
     RunError {
         code: &'static str,
-        message: &'static str,
+        message: String,
         usage: [Tokens; 1],
+        #[serde(skip_serializing_if = "Option::is_none")]
+        metadata: Option<Value>,
     },
     StepStarted {
         step_name: String,
@@ -124,8 +126,18 @@ impl Event {
     pub(super) fn error(Notice { code, message }: Notice, used: Tokens) -> Self {
         Self::RunError {
             code,
-            message,
+            message: message.to_owned(),
             usage: [used],
+            metadata: None,
+        }
+    }
+
+    pub(super) fn refusal(refusal: Refusal) -> Self {
+        Self::RunError {
+            code: refusal.code,
+            message: refusal.message,
+            usage: [Tokens::default()],
+            metadata: (refusal.interrupt_id).map(|id| json!({ "foundry": { "interruptId": id } })),
         }
     }
 }
@@ -206,6 +218,9 @@ impl Round {
 pub(super) struct CallEnd {
     pub(super) is_error: bool,
     pub(super) duration_ms: f64,
+    /// As text, like the arguments that the call was announced with.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) corrected_arguments: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize)]

@@ -110,7 +110,7 @@ impl Exchange {
         self.thread.refresh(&self.host).await?;
         let (intent, answers) = match intent::decide(&self.thread, last, resume) {
             Ok(decided) => decided,
-            Err(notice) => return Ok(vec![Event::error(notice, Tokens::default())]),
+            Err(refusal) => return Ok(vec![Event::refusal(refusal)]),
         };
         let session = self.thread.session().clone();
         self.thread.notes.add_answers(&session, &answers).await?;
@@ -124,6 +124,7 @@ impl Exchange {
             }
             Intent::Continue => {
                 earlier = self.thread.run.take();
+                let answers = answers.into_iter().map(|new| new.answer);
                 let run = runner.resume(&session).answers(answers);
                 (run, self.thread.transcript.open_calls.clone(), None)
             }
@@ -164,6 +165,12 @@ impl Exchange {
             .timeout(host.limits.run_timeout);
         if let Some(tokens) = host.limits.token_budget {
             run = run.token_budget(tokens);
+        }
+        if let Some(time) = host.limits.requests_expire_in {
+            run = run.requests_expire_in(time);
+        }
+        if host.has_untrusted_input {
+            run = run.untrusted_input();
         }
         let mut events = run.nested_events().stream();
         let mut relay = Relay::new(&host.disclosure, host.runner.shape(), announced);

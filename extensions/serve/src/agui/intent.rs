@@ -1,11 +1,12 @@
 //! What a run input asks for, judged against the stored thread and never the client's copy.
 
-use foundry_runtime::{ApprovalAnswer, Message, RunResult, StopReason};
+use foundry_runtime::{Message, RunResult, StopReason};
 
-use super::input::{Last, ResumeEntry, ResumeStatus};
-use super::interrupt::answer;
+use super::input::{Last, ResumeEntry};
+use super::notes::Answered;
+use super::resume::new_answers;
 use super::thread::Thread;
-use crate::failure::Notice;
+use crate::failure::{Notice, Refusal};
 
 #[derive(Debug)]
 pub(super) enum Intent {
@@ -26,14 +27,17 @@ pub(super) fn decide(
     thread: &Thread,
     last: Last,
     resume: &[ResumeEntry],
-) -> Result<(Intent, Vec<ApprovalAnswer>), Notice> {
+) -> Result<(Intent, Vec<Answered>), Refusal> {
     let answers = new_answers(thread, resume)?;
     let is_empty = only_reads(&last, resume);
     let said = match last {
-        Last::User { id, message } => {
-            Some(message).filter(|message| !thread.transcript.has(&id, message, !resume.is_empty()))
+        Last::User { id, said } if !thread.transcript.has(&id, said.digest, !resume.is_empty()) => {
+            Some(said.message.ok_or(Notice {
+                code: "unknown_file",
+                message: "A new message must hold the bytes of its files, and not their handles.",
+            })?)
         }
-        Last::Nothing | Last::Other => None,
+        _ => None,
     };
     let stop_reason = thread.run.as_ref().map(RunResult::stop_reason);
     let intent = match said {
@@ -44,11 +48,11 @@ pub(super) fn decide(
         }
         _ if answers.len() < thread.interrupts.len() => Err(Notice {
             code: "interrupts_pending",
-            message: "This conversation waits for approval. `resume` must answer every interrupt.",
+            message: "This conversation waits for an answer. `resume` must answer every interrupt.",
         })?,
-        Some(_) if answers.iter().any(ApprovalAnswer::is_approved) => Err(Notice {
+        Some(_) if answers.iter().any(|new| new.answer.is_approved()) => Err(Notice {
             code: "invalid_resume",
-            message: "A new message denies every pending call, so it cannot come with an approval.",
+            message: "A new message denies all that is pending, so it cannot come with an approval or an answer.",
         })?,
         Some(message) => Intent::Say(message),
         None => match stop_reason {
@@ -59,30 +63,4 @@ pub(super) fn decide(
         },
     };
     Ok((intent, answers))
-}
-
-fn new_answers(thread: &Thread, resume: &[ResumeEntry]) -> Result<Vec<ApprovalAnswer>, Notice> {
-    let mut answers = Vec::<ApprovalAnswer>::new();
-    for entry in resume {
-        let (answer, id) = (answer(entry)?, &entry.interrupt_id);
-        if thread.interrupts.iter().any(|open| open.id == *id) {
-            if answers.iter().any(|earlier| earlier.id() == id) {
-                return Err(Notice {
-                    code: "invalid_resume",
-                    message: "`resume` answers one interrupt twice.",
-                });
-            }
-            answers.push(answer);
-            continue;
-        }
-        // Cancelling is always allowed: it is how a client drops an interrupt that is gone.
-        let is_repeat = thread.notes.was_approved(id) == Some(answer.is_approved());
-        if !is_repeat && entry.status != ResumeStatus::Cancelled {
-            return Err(Notice {
-                code: "unknown_interrupt",
-                message: "That request was withdrawn, answered otherwise, or never made.",
-            });
-        }
-    }
-    Ok(answers)
 }

@@ -1,5 +1,7 @@
 //! The AG-UI endpoint, in version 1.0 of the protocol.
 
+mod content;
+mod correction;
 mod endpoint;
 mod event;
 mod exchange;
@@ -9,6 +11,7 @@ mod interrupt;
 mod notes;
 mod relay;
 mod reply;
+mod resume;
 mod shown;
 mod steps;
 mod summary;

@@ -1,6 +1,6 @@
 //! What the server keeps in a session beside the conversation.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use foundry_runtime::{ApprovalAnswer, Error, Session};
 use serde::{Deserialize, Serialize};
@@ -10,12 +10,23 @@ const KEEPER: &str = "<foundry-serve>";
 const KEY: &str = "notes";
 const OLD_ANSWERS_KEPT: usize = 64;
 
+/// An answer that is about to be given.
+#[derive(Debug)]
+pub(super) struct Answered {
+    pub(super) answer: ApprovalAnswer,
+    /// The digest of its payload, if that held a value or a correction.
+    pub(super) payload: Option<u64>,
+}
+
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Notes {
     /// The latest interrupts that were answered, and whether with a yes. They tell a repeated
     /// resume from a wrong one.
     answers: Vec<(String, bool)>,
+    /// The digests of those that held more than a yes or a no.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    payloads: BTreeMap<String, u64>,
     /// Every handoff that the conversation has taken. A history does not show them.
     pub(super) transfers: BTreeSet<(String, String)>,
 }
@@ -30,18 +41,29 @@ impl Notes {
         answer.map(|&(_, approved)| approved)
     }
 
+    pub(super) fn payload_of(&self, id: &str) -> Option<u64> {
+        self.payloads.get(id).copied()
+    }
+
     pub(super) async fn add_answers(
         &mut self,
         session: &Session,
-        answers: &[ApprovalAnswer],
+        answers: &[Answered],
     ) -> Result<(), Error> {
         if answers.is_empty() {
             return Ok(());
         }
         let forgotten = self.answers.len().saturating_sub(OLD_ANSWERS_KEPT);
-        self.answers.drain(..forgotten);
-        let noted = |answer: &ApprovalAnswer| (answer.id().to_owned(), answer.is_approved());
-        self.answers.extend(answers.iter().map(noted));
+        for (id, _) in self.answers.drain(..forgotten) {
+            self.payloads.remove(&id);
+        }
+        for Answered { answer, payload } in answers {
+            let id = answer.id().to_owned();
+            self.payloads.remove(&id);
+            self.payloads
+                .extend(payload.map(|digest| (id.clone(), digest)));
+            self.answers.push((id, answer.is_approved()));
+        }
         session.set_state(KEEPER, KEY, &self).await
     }
 

@@ -4,12 +4,13 @@
 
 use std::collections::HashMap;
 
-use foundry_runtime::{Image, Message, Part, Role, RunResult, StageStatus, ToolCall};
+use foundry_runtime::{File, Message, Role, RunResult, StageStatus, ToolCall};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::content;
 use super::event::{Author, Metadata, Round};
-use crate::disclosure::Disclosure;
+use crate::disclosure::{Disclosure, ToolDetail};
 
 #[derive(Debug, Serialize)]
 #[serde(
@@ -39,7 +40,19 @@ pub(super) enum ShownMessage {
         content: String,
         #[serde(skip_serializing_if = "Option::is_none")]
         error: Option<&'static str>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        metadata: Option<Metadata<ResultDetails>>,
     },
+}
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct ResultDetails {
+    /// What the model wrote, if the call was made with other arguments.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    proposed_arguments: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    files: Vec<Value>,
 }
 
 /// A call that the client has been shown, and that has no result yet.
@@ -47,6 +60,8 @@ pub(super) enum ShownMessage {
 pub(super) struct OpenCall {
     pub(super) id: String,
     pub(super) author: Author,
+    /// Its place among the calls of its reply.
+    pub(super) index: usize,
     pub(super) call: ToolCall,
 }
 
@@ -81,14 +96,14 @@ impl<'a> Shown<'a> {
         }
     }
 
-    /// Adds the message that is at `position` in the history.
-    pub(super) fn add(&mut self, position: usize, message: &Message) {
+    /// Adds the message that is at `position` in the history, before `next`.
+    pub(super) fn add(&mut self, position: usize, message: &Message, next: Option<&Message>) {
         let id = message_id(position);
         match message.role {
-            Role::Assistant => self.add_reply(id, message, Round::ONLY),
+            Role::Assistant => self.add_reply(id, message, next, Round::ONLY),
             Role::Tool => self.add_results(&id, message),
             _ if is_from_user(message) => {
-                let content = user_content(message);
+                let content = content::shown(message);
                 self.messages.push(ShownMessage::User { id, content });
             }
             _ => {}
@@ -119,16 +134,24 @@ impl<'a> Shown<'a> {
                     .unwrap_or_default();
                 let (start, name, length) = (message_id(after), &stage.name, stage.messages.len());
                 let id = format!("{start}-{name}{pass}{item}-{length}");
-                self.add_reply(id, last, Round::of(stage));
+                self.add_reply(id, last, None, Round::of(stage));
             }
         }
     }
 
-    fn add_reply(&mut self, id: String, message: &Message, round: Round) {
+    /// A call is shown with the arguments that it was made with, which its result in `next` knows.
+    fn add_reply(&mut self, id: String, message: &Message, next: Option<&Message>, round: Round) {
+        let mut results = next.into_iter().flat_map(Message::tool_results);
         let mut tool_calls = Vec::new();
         for (index, call) in message.tool_calls().enumerate() {
             let call_id = format!("{id}-call-{index}");
-            let arguments = self.disclosure.arguments(&call.arguments);
+            let corrected = results
+                .next()
+                .and_then(|it| it.corrected_arguments.as_ref());
+            let corrected = corrected.map(Value::to_string);
+            let arguments = self
+                .disclosure
+                .arguments(corrected.as_ref().unwrap_or(&call.arguments));
             let function = json!({ "name": call.name, "arguments": arguments });
             tool_calls.push(json!({ "id": call_id, "type": "function", "function": function }));
             self.open_calls.push(OpenCall {
@@ -137,6 +160,7 @@ impl<'a> Shown<'a> {
                     agent: message.author.clone().unwrap_or_default(),
                     round,
                 },
+                index,
                 call: call.clone(),
             });
         }
@@ -154,28 +178,30 @@ impl<'a> Shown<'a> {
 
     fn add_results(&mut self, id: &str, message: &Message) {
         let answered = self.open_calls.drain(..).zip(message.tool_results());
-        for (index, (call, result)) in answered.enumerate() {
+        for (index, (open, result)) in answered.enumerate() {
+            let files = result
+                .files
+                .iter()
+                .filter(|_| self.disclosure.shows(ToolDetail::Results));
+            let foundry = ResultDetails {
+                proposed_arguments: result
+                    .corrected_arguments
+                    .as_ref()
+                    .map(|_| self.disclosure.arguments(&open.call.arguments)),
+                files: files.map(describe).collect(),
+            };
+            let has_details = foundry.proposed_arguments.is_some() || !foundry.files.is_empty();
             self.messages.push(ShownMessage::Tool {
                 id: format!("{id}-result-{index}"),
-                tool_call_id: call.id,
+                tool_call_id: open.id,
                 content: self.disclosure.result(&result.content),
                 error: result.is_error.then_some("The call failed or was denied."),
+                metadata: has_details.then_some(Metadata { foundry }),
             });
         }
     }
 }
 
-fn user_content(message: &Message) -> Value {
-    if let [Part::Text(text)] = message.parts.as_slice() {
-        return text.as_str().into();
-    }
-    let shown = |part: &Part| match part {
-        Part::Text(text) => Some(json!({ "type": "text", "text": text })),
-        Part::Image(Image::Base64 { media_type, data }) => {
-            let source = json!({ "type": "data", "value": data, "mimeType": media_type });
-            Some(json!({ "type": "image", "source": source }))
-        }
-        _ => None,
-    };
-    message.parts.iter().filter_map(shown).collect()
+fn describe(file: &File) -> Value {
+    json!({ "filename": file.name(), "mimeType": file.media_type(), "size": file.size() })
 }

@@ -64,6 +64,9 @@ struct ShownStage<'a> {
 struct ShownCall<'a> {
     name: &'a str,
     is_error: bool,
+    /// A sequence's or graph's calls are in no message, so only this says what they ran with.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    corrected_arguments: Option<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -114,6 +117,10 @@ fn shown<'a>(stage: &'a Stage, host: &Host) -> ShownStage<'a> {
     let tools = results.map(|result| ShownCall {
         name: &result.name,
         is_error: result.is_error,
+        corrected_arguments: result
+            .corrected_arguments
+            .as_ref()
+            .map(|arguments| host.disclosure.arguments(&arguments.to_string())),
     });
     // An agent's words were streamed anyway. What code returns is treated as a tool's result.
     let may_show = stage.kind == NodeKind::Agent || host.disclosure.shows(ToolDetail::Results);

@@ -5,6 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher as _};
 use foundry_runtime::{Message, RunResult};
 use serde_json::json;
 
+use super::content;
 use super::event::Event;
 use super::shown::{OpenCall, Shown, is_from_user, position_of};
 use crate::disclosure::Disclosure;
@@ -47,16 +48,16 @@ impl Transcript {
         self.places.truncate(kept);
         self.json.truncate(self.end().json_bytes);
         let mut shown = Shown::new(disclosure);
-        for message in rest {
+        for (at, message) in rest.iter().enumerate() {
             let (before, stored) = (self.end(), stored_form(message));
-            shown.add(self.places.len(), message);
+            shown.add(self.places.len(), message, rest.get(at + 1));
             let added = self.write(&mut shown);
             self.places.push(Place {
                 json_bytes: self.json.len(),
                 history_bytes: before.history_bytes + stored.len(),
                 shown: before.shown + added,
                 digest: digest((before.digest, &self.json[before.json_bytes..])),
-                said: is_from_user(message).then(|| digest(stored)),
+                said: is_from_user(message).then(|| content::digest_of(message)),
             });
         }
         self.open_calls = shown.open_calls;
@@ -100,8 +101,8 @@ impl Transcript {
     }
 
     /// Whether the client's last message is one that the thread has already taken.
-    pub(super) fn has(&self, id: &str, message: &Message, resumes: bool) -> bool {
-        let said = Some(digest(stored_form(message)));
+    pub(super) fn has(&self, id: &str, digest: u64, resumes: bool) -> bool {
+        let said = Some(digest);
         let is_it = |place: Option<&Place>| place.is_some_and(|place| place.said == said);
         let has_our_id = is_it(position_of(id).and_then(|at| self.places.get(at)));
         // These two are clients that never got a snapshot, or ignored it.

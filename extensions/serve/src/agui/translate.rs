@@ -22,9 +22,16 @@ pub(super) struct Translator<'a> {
     steps: Steps,
     /// Calls that an earlier run announced. Their results go to the ids that the client has.
     announced: Vec<OpenCall>,
-    /// The client's id for each running call, by its idempotency key, which stays on the server.
-    calls: HashMap<String, String>,
+    /// The running calls, by their idempotency keys, which stay on the server.
+    calls: HashMap<String, Running>,
     events: Vec<Event>,
+}
+
+struct Running {
+    /// The client's id for the call.
+    id: String,
+    /// Its arguments, if they are not those that it was announced with.
+    corrected: Option<String>,
 }
 
 impl<'a> Translator<'a> {
@@ -98,8 +105,8 @@ impl<'a> Translator<'a> {
                 arguments,
                 ..
             } => {
-                let shown_id = self.start_call(task, &tool, &arguments);
-                self.calls.insert(id, shown_id);
+                let running = self.start_call(task, &id, &tool, arguments);
+                self.calls.insert(id, running);
             }
             EventKind::ToolCallFinished {
                 id,
@@ -134,7 +141,7 @@ impl<'a> Translator<'a> {
         let mut keys = nested_id
             .match_indices('-')
             .map(|(end, _)| &nested_id[..end]);
-        keys.find_map(|key| self.calls.get(key))
+        keys.find_map(|key| Some(&self.calls.get(key)?.id))
     }
 
     /// Tells of the edges that delivered to a node of a sequence or graph, as it starts.
@@ -165,7 +172,11 @@ impl<'a> Translator<'a> {
         };
         let events = &mut self.events;
         match kind {
-            EventKind::ModelCallStarted { .. } => std::mem::take(reply).end(events),
+            EventKind::ModelCallStarted { .. } => {
+                // The calls of its earlier reply are over.
+                self.announced.retain(|open| open.author != author);
+                std::mem::take(reply).end(events);
+            }
             EventKind::ModelCallFinished { .. } => reply.end(events),
             _ if !self.shows_words => {}
             EventKind::TextDelta { text, .. } => reply.write(author, text, events),
@@ -176,38 +187,48 @@ impl<'a> Translator<'a> {
         }
     }
 
-    fn start_call(&mut self, task: Task, tool: &str, arguments: &str) -> String {
+    fn start_call(&mut self, task: Task, key: &str, tool: &str, arguments: String) -> Running {
         let reply = self.steps.reply(&task).map(Reply::id);
         let author = Author {
             agent: task.node,
             round: task.round,
         };
+        // A key ends with the call's place in its reply. Its arguments may have been corrected.
+        let index = key.rsplit('-').next().and_then(|index| index.parse().ok());
+        let index = index.unwrap_or_default();
         let announced = self.announced.iter().position(|open| {
-            open.author == author && open.call.name == tool && open.call.arguments == arguments
+            open.author == author && open.index == index && open.call.name == tool
         });
         if let Some(at) = announced {
-            return self.announced.remove(at).id;
+            let OpenCall { id, call, .. } = self.announced.remove(at);
+            let corrected = (arguments != call.arguments).then_some(arguments);
+            return Running { id, corrected };
         }
         let open = OpenCall {
             id: new_id(),
             author,
+            index,
             call: runtime::ToolCall::new("", tool, arguments),
         };
         self.events.extend(announce(&open, reply, self.disclosure));
-        open.id
+        Running {
+            id: open.id,
+            corrected: None,
+        }
     }
 
     fn finish_call(&mut self, key: &str, content: &str, is_error: bool, duration: Duration) {
-        let Some(tool_call_id) = self.calls.remove(key) else {
+        let Some(Running { id, corrected }) = self.calls.remove(key) else {
             return;
         };
         let foundry = CallEnd {
             is_error,
             duration_ms: milliseconds(duration),
+            corrected_arguments: corrected.map(|text| self.disclosure.arguments(&text)),
         };
         self.events.push(Event::ToolCallResult {
             message_id: new_id(),
-            tool_call_id,
+            tool_call_id: id,
             role: "tool",
             content: self.disclosure.result(content),
             metadata: Metadata { foundry },

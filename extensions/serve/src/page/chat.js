@@ -39,7 +39,7 @@ function pretty(text) {
 }
 
 function addUser(content) {
-  const asText = (part) => part.text ?? "[image]";
+  const asText = (part) => part.text ?? `[${part.metadata?.filename ?? "image"}]`;
   const text = typeof content === "string" ? content : content.map(asText).join("\n");
   const speaker = element("span", { class: "unseen" }, "You:");
   list.append(element("li", { class: "user" }, speaker, element("p", { dir: "auto" }, text)));
@@ -62,9 +62,14 @@ function setArguments(id, text) {
   calls.get(id).querySelector(".arguments").textContent = pretty(text);
 }
 
-function finishCall(id, content, failed) {
-  markCall(id, failed ? "failed or denied" : "done");
-  if (content) calls.get(id)?.append(element("pre", { class: "result" }, pretty(content)));
+function finishCall(id, content, failed, { correctedArguments, proposedArguments, files = [] } = {}) {
+  const call = calls.get(id);
+  if (!call) return;
+  const state = failed ? "failed or denied" : "done";
+  markCall(id, correctedArguments || proposedArguments ? `${state}, corrected` : state);
+  if (correctedArguments) setArguments(id, correctedArguments);
+  if (content) call.append(element("pre", { class: "result" }, pretty(content)));
+  call.append(...files.map(({ filename }) => element("pre", { class: "file" }, `[${filename}]`)));
 }
 
 export function markCall(id, state) {
@@ -90,7 +95,7 @@ export function show(messages) {
     if (message.role === "user") {
       addUser(message.content);
     } else if (message.role === "tool") {
-      finishCall(message.toolCallId, message.content, message.error);
+      finishCall(message.toolCallId, message.content, message.error, message.metadata?.foundry);
     } else {
       const author = label(message.name ?? "Assistant", message.metadata?.foundry);
       if (message.content) {
@@ -122,6 +127,6 @@ export function apply(event, path = []) {
     case "TOOL_CALL_ARGS":
       return setArguments(event.toolCallId, event.delta);
     case "TOOL_CALL_RESULT":
-      return finishCall(event.toolCallId, event.content, details.isError);
+      return finishCall(event.toolCallId, event.content, details.isError, details);
   }
 }

@@ -10,6 +10,7 @@ import * as topology from "./topology.js";
 
 const UNFINISHED = {
   cancelled: "This turn was stopped.",
+  paused: "What this turn was waiting for has expired.",
   unfinished: "This turn was cut off before it ended.",
 };
 const LISTED_THREADS = 100;
@@ -55,7 +56,8 @@ function settle(summary, interrupts) {
   current.interrupts = interrupts;
   for (const { toolCallId } of interrupts) chat.markCall(toolCallId, "waits for approval");
   approvals.ask(interrupts, (resume) => run({ resume }));
-  const problem = summary?.error ?? UNFINISHED[summary?.status];
+  const isWaiting = summary?.status === "paused" && interrupts.length > 0;
+  const problem = isWaiting ? null : (summary?.error ?? UNFINISHED[summary?.status]);
   notify(problem, Boolean(problem));
 }
 

@@ -26,10 +26,10 @@ const FILES: &[(&str, &str, &str)] = &files! {
     "image/svg+xml": "icon.svg";
     "text/css; charset=utf-8": "page.css";
     "text/javascript; charset=utf-8": "api.js", "approvals.js", "chat.js", "composer.js", "dom.js",
-        "layout.js", "main.js", "timeline.js", "topology.js";
+        "fields.js", "layout.js", "main.js", "timeline.js", "topology.js";
 };
 
-/// A page to chat with the hosted runner, approve its tool calls and watch its topology.
+/// A page to chat with the hosted runner, answer its requests and watch its topology.
 ///
 /// Its files are part of the program, and hold nothing about the application, so they need no
 /// authentication. All that they fetch does.

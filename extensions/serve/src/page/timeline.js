@@ -3,7 +3,7 @@
 import { byId, duration, element, label } from "./dom.js";
 import * as topology from "./topology.js";
 
-const STATES = { running: "running…", paused: "waits for approval", pending: "not finished" };
+const STATES = { running: "running…", paused: "waits for an answer", pending: "not finished" };
 
 let [stages, transfers, totals, startedAt, frame] = [[], [], null, 0, 0];
 /** This turn's calls as they streamed, by id. */

@@ -3,7 +3,7 @@
 
 const assert = require("node:assert/strict");
 const { afterEach, test } = require("node:test");
-const { HttpAgent, buildResumeArray } = require("@ag-ui/client");
+const { HttpAgent, buildResumeArray, isInterruptExpired } = require("@ag-ui/client");
 const { EventSchemas } = require("@ag-ui/core/schemas");
 
 const warnings = [];
@@ -160,4 +160,49 @@ test("a token goes in the client's headers", async (context) => {
   await assert.rejects(say(connect("/private"), "hi"), { status: 401 });
   const agent = connect("/private", { headers: { authorization: "Bearer alice-token" } });
   assert.equal((await say(agent, "hi")).result, "You said hi");
+});
+
+const giving = (payload) => ({ status: "resolved", payload });
+
+test("a question stays open until its answer fits", async () => {
+  const agent = connect("/teller");
+  await say(agent, "count anything");
+  const [{ reason, responseSchema, expiresAt, metadata }] = agent.pendingInterrupts;
+  assert.deepEqual([reason, responseSchema.type], ["input_required", "integer"]);
+  assert.equal(new Date(expiresAt) - new Date(metadata.foundry.madeAt), 3_600_000);
+  const { last } = await run(agent, answering(agent, giving(-1), giving(false)));
+  assert.equal(last.message, 'The answer to "Tell me." is refused: the value must be at least 0.');
+  const { result } = await run(agent, answering(agent, giving(0), giving(false)));
+  assert.equal(result, "0 | false");
+  assert.equal(roles(agent), "user assistant tool tool assistant");
+});
+
+test("edited arguments replace the client's copy of the call", async () => {
+  const agent = connect("/teller");
+  await say(agent, "pay");
+  const [{ responseSchema, metadata }] = agent.pendingInterrupts;
+  assert.ok(responseSchema.properties.editedArgs);
+  const editedArgs = { ...metadata.foundry.arguments, cents: 2000 };
+  await run(agent, answering(agent, giving({ approved: true, editedArgs })));
+  assert.equal(roles(agent), "user assistant tool assistant");
+  assert.deepEqual(JSON.parse(agent.messages[1].toolCalls[0].function.arguments), editedArgs);
+});
+
+test("the client knows an expired request, and goes on by cancelling it", async () => {
+  const agent = connect("/hasty");
+  await say(agent, "pay");
+  await new Promise((resolve) => setTimeout(resolve, new Date(agent.pendingInterrupts[0].expiresAt) - Date.now() + 20));
+  assert.ok(isInterruptExpired(agent.pendingInterrupts[0]));
+  const { result } = await run(agent, answering(agent, { status: "cancelled" }));
+  assert.match(result, /expired/);
+});
+
+test("a document is sent once, and kept by name", async () => {
+  const agent = connect("/teller");
+  const source = { type: "data", value: btoa("%PDF-1.7"), mimeType: "application/pdf" };
+  const { result } = await say(agent, [{ type: "document", source, metadata: { filename: "a.pdf" } }]);
+  assert.equal(result, 'Files: ["a.pdf"]');
+  assert.equal(agent.messages[0].content[0].source.type, "file");
+  await say(agent, "statement");
+  assert.equal(agent.messages[4].metadata.foundry.files[0].filename, "internal-may.txt");
 });

@@ -254,3 +254,70 @@ pageTest("a token in the address is used and taken out of it", "/private#token=d
   assert.deepEqual(await texts(page, ".text"), ["You said hi"]);
   assert.doesNotMatch(page.url(), /token/);
 });
+
+const lastText = async (page) => (await texts(page, ".text")).at(-1);
+
+pageTest("questions get a form, which keeps an answer that was refused", "/teller", async (page) => {
+  await say(page, "survey choose");
+  await reload(page);
+  const [survey, choice] = [0, 1].map((index) => page.locator(".approval").nth(index));
+  assert.deepEqual(await texts(page, ".question"), ["Tell me.", "Which <b>day</b>?"]);
+  const answer = (card) => card.getByRole("button", { name: "Answer" }).click();
+  await survey.getByLabel("age").fill("17");
+  await survey.getByLabel("member").selectOption("No");
+  await survey.getByLabel("plan").selectOption("gold");
+  await survey.getByLabel("tags").fill("[");
+  await answer(survey);
+  assert.equal(await survey.locator("label :invalid").count(), 2);
+  await survey.getByLabel("name").fill("Ada");
+  await survey.getByLabel("tags").fill('["a"]');
+  await answer(survey);
+  await choice.getByLabel("Answer").selectOption("Tue");
+  await answer(choice);
+  await page.getByText("`age` must be at least 18").waitFor();
+  await inspect(page, "questions");
+  await survey.getByLabel("age").fill("9007199254740993");
+  await answer(survey);
+  await answer(choice);
+  await idle(page);
+  assert.equal(await lastText(page), '{"name":"Ada","age":9007199254740993,"member":false,"plan":"gold","tags":["a"]} | Tue');
+  await say(page, "write count");
+  await press(page, "Decline");
+  await page.getByRole("spinbutton").fill("0");
+  await press(page, "Answer");
+  await idle(page);
+  assert.match(await lastText(page), /not answered.* \| 0$/);
+}, { viewport: { width: 1120, height: 1100 } });
+
+pageTest("a call is corrected, on a card that names its untrusted source", "/teller", async (page) => {
+  await say(page, "statement fetch");
+  assert.deepEqual(await texts(page, ".call .file"), ["[internal-may.txt]"]);
+  await say(page, "pay");
+  assert.match(await page.locator(".warning").textContent(), /untrusted text from .*fetch/);
+  assert.deepEqual(await texts(page, ".fields span"), ["cents", "note"]);
+  await page.getByLabel("cents").fill("2000");
+  assert.match((await texts(page, ".approval pre"))[0], /"cents": 2000/);
+  await inspect(page, "correction");
+  await page.setViewportSize({ width: 340, height: 680 });
+  await inspect(page, "narrow-correction");
+  await press(page, "Approve pay");
+  await idle(page);
+  for (const _ of ["as streamed", "as stored"]) {
+    assert.equal((await texts(page, ".call .state")).at(-1), "done, corrected");
+    assert.match((await texts(page, ".call .arguments")).at(-1), /"cents": 2000,\s+"note": "Rent"/);
+    await reload(page);
+  }
+});
+
+pageTest("a turn whose question has expired can be continued", "/hasty", async (page) => {
+  await say(page, "write");
+  await page.getByLabel("Answer").fill("Too late.");
+  await page.waitForTimeout(2000);
+  await press(page, "Answer");
+  await page.getByText("That request has expired").waitFor();
+  await reload(page);
+  await page.getByText("What this turn was waiting for has expired.").waitFor();
+  await press(page, "Continue");
+  await idle(page);
+  assert.match(await lastText(page), /expired/);
+});

@@ -5,10 +5,7 @@ use serde_json::{Value, json};
 
 use crate::client::{saying, start};
 use crate::runners::{Shop, agent, by_token};
-
-fn resolved(interrupt: &Value, payload: Value) -> Value {
-    json!({ "interruptId": interrupt["id"], "status": "resolved", "payload": payload })
-}
+use crate::teller::resolved;
 
 fn approve(interrupt: &Value) -> Value {
     resolved(interrupt, json!({ "approved": true }))

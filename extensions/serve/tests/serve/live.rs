@@ -15,6 +15,7 @@ use crate::access::keep;
 use crate::disclosure::Thinker;
 use crate::runners::{Shop, agent, by_token};
 use crate::shapes::{boss, inbox, refunds_for_each, refunds_in_a_loop};
+use crate::teller::Teller;
 
 fn host(runner: impl Into<Runner>) -> ServerBuilder {
     Server::builder(runner).page(Page::new())
@@ -130,6 +131,16 @@ async fn run_script(name: &str) {
             host(boss(agent(Thinker, AgentOptions::new("thinker")), "2+2"))
                 .tool_detail(ToolDetail::Results)
                 .show_reasoning(true),
+        ),
+        (
+            "/teller",
+            host(Teller::new().agent())
+                .tool_detail(ToolDetail::Results)
+                .requests_expire_in(Duration::from_secs(3600)),
+        ),
+        (
+            "/hasty",
+            host(Teller::new().agent()).requests_expire_in(Duration::from_secs(2)),
         ),
         ("/tangle", host(tangle())),
         (

@@ -23,8 +23,9 @@ async fn approvals_in_a_workflow_that_runs_for_each_item_resume_their_own_runs()
         panic!("{paused:?}")
     };
     assert_eq!(second["reason"], "confirmation");
-    let asked = json!({ "agent": "clerk", "tool": "refund", "arguments": { "order": "A" }, "node": "handle", "item": 1 });
-    assert_eq!(second["metadata"]["foundry"], asked);
+    let details = &second["metadata"]["foundry"];
+    let asked = json!({ "agent": "clerk", "tool": "refund", "arguments": { "order": "A" }, "node": "handle", "item": 1, "madeAt": details["madeAt"] });
+    assert_eq!(*details, asked);
     let resumed = client
         .resume("t", json!([answer(first, false), answer(second, true)]))
         .await;

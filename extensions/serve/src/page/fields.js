@@ -1,0 +1,96 @@
+// Inputs for a JSON Schema. They check what a browser can, and the server has the last word.
+
+import { element, parseJson } from "./dom.js";
+
+const YES_OR_NO = [["Yes", true], ["No", false]];
+const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value));
+
+/** Looks through a reference and through "or null". */
+function simplify(given, root) {
+  const follow = ({ $ref, ...schema }) => {
+    const [, group, name] = typeof $ref === "string" ? $ref.split("/") : [];
+    return { ...root[group]?.[name], ...schema };
+  };
+  const { anyOf, ...outer } = follow(given ?? {});
+  const forms = anyOf?.filter((form) => form.type !== "null") ?? [];
+  const schema = forms.length === 1 ? { ...follow(forms[0]), ...outer } : { ...outer, anyOf };
+  const types = [schema.type].flat();
+  const [type, other] = types.filter((type) => type !== "null");
+  const isNullable = types.includes("null") || forms.length < anyOf?.length;
+  return { ...schema, type: other ? undefined : type, isNullable };
+}
+
+/** The pairs of label and value, if the schema allows only a list of values. */
+function choicesOf(schema) {
+  const valuesOf = (form) => form.enum ?? (form.const === undefined ? undefined : [form.const]);
+  const lists = (schema.oneOf ?? schema.anyOf ?? [schema]).map(valuesOf);
+  if (!lists.every(Boolean)) return schema.type === "boolean" ? YES_OR_NO : null;
+  return lists.flat().filter((value) => value !== null).map((value) => [asText(value), value]);
+}
+
+/** An input, and how its text and a value turn into each other. */
+function inputFor(schema) {
+  const choices = choicesOf(schema);
+  if (choices) {
+    const options = choices.map(([text], index) => element("option", { value: index }, text));
+    return {
+      input: element("select", {}, element("option", { value: "" }, "Choose…"), ...options),
+      write: (value) => choices.findIndex(([, choice]) => asText(choice) === asText(value)),
+      parse: (index) => choices[index][1],
+    };
+  }
+  if (schema.type === "integer" || schema.type === "number") {
+    const step = schema.type === "integer" ? 1 : "any";
+    const parse = (text) => (/^-?\d+$/.test(text) ? parseJson(String(BigInt(text))) : Number(text));
+    return { input: element("input", { type: "number", step }), write: asText, parse };
+  }
+  if (schema.type === "string") {
+    return { input: element("textarea", { dir: "auto" }), write: asText, parse: (text) => text };
+  }
+  const input = element("textarea", { class: "json", placeholder: "JSON", spellcheck: false });
+  return { input, write: (value) => JSON.stringify(value, null, 2), parse: parseJson };
+}
+
+/** `read` gives undefined for an input that is left out. An untouched one gives `initial` as it is. */
+function field(name, schema, isRequired, initial) {
+  const { input, write, parse } = inputFor(schema);
+  if (initial !== undefined && initial !== null) input.value = write(initial);
+  const untouched = input.value;
+  const read = () => {
+    input.setCustomValidity("");
+    if (initial !== undefined && input.value === untouched) return initial;
+    if (input.value === "") {
+      if (!isRequired) return undefined;
+      if (schema.isNullable) return null;
+      if (schema.type === "string" && initial !== undefined) return "";
+      return void input.setCustomValidity("This needs a value.");
+    }
+    try {
+      return parse(input.value);
+    } catch (error) {
+      return void input.setCustomValidity(`This is not JSON: ${error.message}`);
+    }
+  };
+  const hint = schema.description && element("small", {}, schema.description);
+  return { node: element("label", {}, element("span", {}, name), input, hint), read };
+}
+
+/** A field for each of `names`. `read` gives `initial` with their values in it. */
+export function objectFields(schema, root, names, initial = {}) {
+  const given = new Map(Object.entries(initial));
+  const fields = names.map((name) => {
+    const own = simplify(schema.properties[name], root);
+    return field(name, own, schema.required?.includes(name), given.get(name));
+  });
+  const read = () => Object.fromEntries([...given, ...fields.map(({ read }, at) => [names[at], read()])]);
+  return { node: element("div", { class: "fields" }, ...fields.map(({ node }) => node)), read };
+}
+
+/** The fields for a question's answer. */
+export function answerFields(root) {
+  const schema = simplify(root, root);
+  const isFlat = schema.type === "object" && schema.properties && !schema.oneOf && !schema.anyOf;
+  if (isFlat) return objectFields(schema, root, Object.keys(schema.properties));
+  const { node, read } = field("Answer", schema, true);
+  return { node: element("div", { class: "fields" }, node), read };
+}
