@@ -95,7 +95,7 @@ def main():
     medians = {key: [statistics.median(column) for column in zip(*rows)] for key, rows in runs.items()}
     for (name, scale), (cpu, memory) in medians.items():
         print(f"{name:<22} x{scale:<3} {cpu:8.1f} ms {memory:6.1f} MB")
-    for name, least in [("cold", 3), ("plain file edited", 25), ("declaring file edited", 25)]:
+    for name, least in [("cold", 3), ("plain file edited", 50), ("declaring file edited", 50)]:
         (cpu, memory), (big_cpu, big_memory) = medians[name, 1], medians[name, 10]
         speed = medians["baseline", 1][0] / cpu
         checks += [

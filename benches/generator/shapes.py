@@ -29,7 +29,25 @@ def misspelt(count):
     return "".join(agent(n, f"agent_handoffs_to(Agnet{(n + 1) % count})") for n in range(count))
 
 
-SHAPES = {"hub that is handed back to": hub, "entries into one chain": funnel, "misspelt targets": misspelt}
+def exposed(count):
+    """Untrusted text runs down a graph of small loops, in which every agent has a guarded function."""
+    source = ""
+    for n in range(count):
+        marks = [f'agent_graph_edge("g", Agent{n + 1})'] if n + 1 < count else []
+        marks += [f'agent_graph_edge("g", Agent{n - 1}, repeat = 1)'] if n % 2 else []
+        marks += [f'agent_graph_node("g", sees = [Agent{n - 1}])' if n else 'agent_graph_entry("g")']
+        settings = f"foundry_agent(functions = [act{n}], untrusted_input = {str(n == 0).lower()})"
+        source += agent(n, *marks).replace("foundry_agent", settings)
+        source += f"/// Acts.\n#[agent_function(requires_approval)]\nfn act{n}() {{}}\n"
+    return source
+
+
+SHAPES = {
+    "hub that is handed back to": hub,
+    "entries into one chain": funnel,
+    "misspelt targets": misspelt,
+    "exposed chain of loops": exposed,
+}
 
 
 def write(scratch, source, count):

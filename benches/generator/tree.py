@@ -58,7 +58,7 @@ mod tests {
 
 TOOL = """\
     /// Looks up the entries of one account.
-    #[agent_function(name = "lookup_{area}_{index}")]
+    #[agent_function(name = "lookup_{area}_{index}", {label})]
     pub async fn lookup_{index}(
         &self,
         /// The account to look in.
@@ -71,12 +71,13 @@ TOOL = """\
     }}
 
 """
+LABELS = ["untrusted, harmless", "harmless", "harmless", "requires_approval", "requires_approval = if_untrusted"]
 
 
 def declarations(area):
     """Five tools and an agent. Each five agents form a handoff, a graph, a chat and a sequence."""
     team, seat = divmod(area, 5)
-    tools = "".join(TOOL.format(area=area, index=index) for index in range(5))
+    tools = "".join(TOOL.format(area=area, index=index, label=label) for index, label in enumerate(LABELS))
     others = [f"crate::area{team * 5 + other}::agent::Agent{team * 5 + other}" for other in range(5)]
     marks = [
         f'agent_group_chat_member("chat-{team}", order = {seat})',

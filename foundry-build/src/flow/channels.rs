@@ -4,7 +4,7 @@
 
 use super::Flow;
 use crate::model::{FunctionId, FunctionKind, Model, Type, TypeId, Workflow, WorkflowKind};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 /// Where a member runs.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -29,6 +29,8 @@ pub(super) enum Spot {
     Answer(Stage),
     /// All that a member has read there.
     Member(Stage, TypeId),
+    /// The output of a nested workflow there, which is its answer and nothing else that it read.
+    Returned(Stage, TypeId),
     /// What a type takes in wherever it runs: from its tools, its delegates or its nested workflow.
     Intake(TypeId),
     /// What it sends to them.
@@ -56,6 +58,8 @@ pub(super) struct Channels<'m> {
     /// In source order, so that of two shortest paths it is always the same that is found.
     pub(super) sources: Vec<Spot>,
     pub(super) from: HashMap<Spot, Vec<(Channel, Spot)>>,
+    /// For each workflow that has been added, whether its input can reach its answer.
+    passes_input: HashMap<usize, bool>,
 }
 
 impl<'m> Channels<'m> {
@@ -64,6 +68,7 @@ impl<'m> Channels<'m> {
             model,
             sources: Vec::new(),
             from: HashMap::new(),
+            passes_input: HashMap::new(),
         };
         for (id, function) in model.functions.iter().enumerate() {
             if function.kind == FunctionKind::Agent {
@@ -80,17 +85,46 @@ impl<'m> Channels<'m> {
             .enumerate()
             .for_each(|(id, ty)| this.anywhere(id, ty));
         let untrusted_inputs = untrusted_inputs(model);
-        for (index, workflow) in model.workflows.iter().enumerate() {
+        for (index, is_untrusted) in untrusted_inputs.into_iter().enumerate() {
             let input = Spot::Input(Stage::Workflow(index));
-            this.sources
-                .extend(untrusted_inputs[index].then_some(input));
-            match workflow.kind {
-                WorkflowKind::Handoff => this.handoff(index, workflow.members[0]),
-                WorkflowKind::GroupChat => this.chat(index, workflow),
-                WorkflowKind::Sequence | WorkflowKind::Graph => this.graph(index, workflow),
-            }
+            this.sources.extend(is_untrusted.then_some(input));
+            this.workflow(index);
         }
         this
+    }
+
+    /// Adds a workflow once, and tells whether its input can reach its answer.
+    fn workflow(&mut self, index: usize) -> bool {
+        if let Some(known) = self.passes_input.get(&index) {
+            return *known;
+        }
+        // That is so for a conversation, and is assumed of what contains itself.
+        self.passes_input.insert(index, true);
+        let workflow = &self.model.workflows[index];
+        match workflow.kind {
+            WorkflowKind::Handoff => self.handoff(index, workflow.members[0]),
+            WorkflowKind::GroupChat => self.chat(index, workflow),
+            WorkflowKind::Sequence | WorkflowKind::Graph => {
+                self.graph(index, workflow);
+                let passes = self.leads_through(Stage::Workflow(index));
+                self.passes_input.insert(index, passes);
+            }
+        }
+        self.passes_input[&index]
+    }
+
+    fn leads_through(&self, stage: Stage) -> bool {
+        let (mut work, mut seen) = (vec![Spot::Input(stage)], HashSet::new());
+        while let Some(spot) = work.pop() {
+            let next = self
+                .from
+                .get(&spot)
+                .into_iter()
+                .flatten()
+                .map(|(_, to)| *to);
+            work.extend(next.filter(|to| !matches!(to, Spot::Outlet(_)) && seen.insert(*to)));
+        }
+        seen.contains(&Spot::Answer(stage))
     }
 
     fn add(&mut self, from: Spot, channel: Channel, to: Spot) {
@@ -102,15 +136,26 @@ impl<'m> Channels<'m> {
     }
 
     fn output(&mut self, stage: Stage, id: TypeId, to: Spot) {
-        if self.model.types[id].labels.quarantine.is_none() {
+        let ty = &self.model.types[id];
+        if ty.nested.is_some() {
+            self.plain(Spot::Returned(stage, id), to);
+        } else if ty.labels.quarantine.is_none() {
             self.add(Spot::Member(stage, id), Channel::Output, to);
         }
     }
 
     fn member(&mut self, stage: Stage, id: TypeId) -> Spot {
         let member = Spot::Member(stage, id);
-        self.plain(Spot::Intake(id), member);
         self.plain(member, Spot::Outlet(id));
+        let Some(nested) = &self.model.types[id].nested else {
+            self.plain(Spot::Intake(id), member);
+            return member;
+        };
+        let returned = Spot::Returned(stage, id);
+        self.plain(Spot::Intake(id), returned);
+        if nested.workflow().is_some_and(|inner| self.workflow(inner)) {
+            self.plain(member, returned);
+        }
         member
     }
 
@@ -209,7 +254,10 @@ impl<'m> Channels<'m> {
         }
         for link in &flow.repeats {
             let target = Spot::Member(stage, workflow.members[link.to]);
-            self.output(stage, workflow.members[link.from], target);
+            // A new pass also shows the target its own last output.
+            for source in [link.from, link.to] {
+                self.output(stage, workflow.members[source], target);
+            }
         }
     }
 }

@@ -121,12 +121,17 @@ impl<'m> Exposure<'m> {
                 barrier = barrier.or((ty.agent.is_some() || ty.step.is_some()).then_some(id));
             }
             let from = from.map(|(spot, _)| spot);
-            if let (Some(Spot::Member(stage, _)), Spot::Member(..)) = (from, step.spot) {
+            if let (Some(Spot::Member(stage, _) | Spot::Returned(stage, _)), Spot::Member(..)) =
+                (from, step.spot)
+            {
                 hops.push(Hop::Through(stage));
             }
             match step.spot {
                 Spot::Result(id) | Spot::Call(id) => hops.push(Hop::Function(id)),
                 Spot::Input(stage) if from.is_none() => hops.push(Hop::Input(stage)),
+                Spot::Returned(_, id) if matches!(from, Some(Spot::Intake(_))) => {
+                    hops.push(Hop::Member(id))
+                }
                 Spot::Room(index) => hops.push(Hop::Through(Stage::Workflow(index))),
                 Spot::Onward(id) | Spot::Member(_, id) => hops.push(Hop::Member(*last.insert(id))),
                 _ => {}

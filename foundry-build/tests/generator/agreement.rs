@@ -1,7 +1,7 @@
 //! The build and the run-time builders judge a topology alike, and know the same default limits.
 
 use crate::package::Package;
-use crate::wiring::{Behaviour, Wiring};
+use crate::wiring::{Behaviour, Wiring, Words};
 use foundry_build::Severity;
 use foundry_runtime::testing::{Reply, ScriptedClient};
 use foundry_runtime::{AgentOptions, Edge, ErrorKind, Foundry, FunctionTool, Problem, Registry};
@@ -206,7 +206,7 @@ impl Behaviour for Spendthrift {
         edge.each_in_text(move |_| vec![0; length])
     }
 
-    fn agent(&self, options: AgentOptions) -> AgentOptions {
+    fn agent(&self, options: AgentOptions, _: &Words<'_>) -> AgentOptions {
         options.tool(FunctionTool::new("work", "Works.", |_: Value, _| async {
             Ok("done")
         }))

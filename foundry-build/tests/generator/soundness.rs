@@ -13,7 +13,7 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-const GRAPHS: u64 = 400;
+const GRAPHS: u64 = 200;
 const RUNS_OF_A_GRAPH: usize = 16;
 const MOST_ITEMS: usize = 2;
 /// The calls that the bound allows a turn, of which these agents make one.

@@ -2,18 +2,19 @@
 //!
 //! Statements are separated by `;`. The first is the kind and the members, as in `graph a b c`, of
 //! which the first is the entry. `b: step wait_any` sets up a member, which is otherwise an agent,
-//! and `a>b if optional` is an edge or a handoff. A `nested` member is a sequence of two agents.
+//! and `a>b if optional` is an edge or a handoff. A `nested` member is a sequence of two agents,
+//! and `nested=v` is the workflow that starts with `graph:v`.
 
 use crate::package::Package;
 use foundry_runtime::flow::Sees;
 use foundry_runtime::testing::ScriptedClient;
 use foundry_runtime::topology::{Join, Routing};
 use foundry_runtime::{
-    Agent, AgentOptions, Edge, Error, Foundry, Node, Reducer, Registry, Step, Workflow,
+    Agent, AgentOptions, Edge, Error, Foundry, KeywordTerminationCondition, Node, Reducer,
+    Registry, Step, Workflow,
 };
-use std::fmt::Write as _;
 
-const ROUTINGS: [(&str, Routing); 3] = [
+pub(crate) const ROUTINGS: [(&str, Routing); 3] = [
     ("first_matching", Routing::FirstMatching),
     ("exclusive_choice", Routing::ExclusiveChoice),
     ("llm_choice", Routing::LlmChoice),
@@ -24,6 +25,10 @@ const ROUTINGS: [(&str, Routing); 3] = [
 pub(crate) struct Words<'a>(Vec<&'a str>);
 
 impl<'a> Words<'a> {
+    pub(crate) fn all(&self) -> impl Iterator<Item = &'a str> {
+        self.0.iter().copied()
+    }
+
     pub(crate) fn has(&self, word: &str) -> bool {
         self.0.contains(&word)
     }
@@ -43,7 +48,9 @@ impl<'a> Words<'a> {
 }
 
 pub(crate) struct Wiring<'a> {
-    kind: &'a str,
+    pub(crate) kind: &'a str,
+    /// `w` unless it is given. A handoff has the name of its entry.
+    pub(crate) name: &'a str,
     pub(crate) members: Vec<(&'a str, Words<'a>)>,
     pub(crate) edges: Vec<(&'a str, &'a str, Words<'a>)>,
 }
@@ -54,8 +61,14 @@ pub(crate) trait Behaviour {
         ScriptedClient::new()
     }
 
-    fn agent(&self, options: AgentOptions) -> AgentOptions {
+    fn agent(&self, options: AgentOptions, _: &Words<'_>) -> AgentOptions {
         options
+    }
+
+    fn made(&self, _: &Agent) {}
+
+    fn nested(&self, member: &str, workflow: &str) -> Workflow {
+        panic!("`{member}` stands for `{workflow}`, which this test does not build")
     }
 
     fn step(&self, name: &str, _: &Words<'_>) -> Step {
@@ -77,8 +90,11 @@ impl<'a> Wiring<'a> {
     pub(crate) fn parse(text: &'a str) -> Self {
         let mut statements = text.split(';').map(str::split_whitespace);
         let mut heading = statements.next().unwrap();
+        let kind = heading.next().unwrap();
+        let (kind, name) = kind.split_once(':').unwrap_or((kind, "w"));
         let mut wiring = Self {
-            kind: heading.next().unwrap(),
+            kind,
+            name,
             members: heading.map(|name| (name, Words::default())).collect(),
             edges: Vec::new(),
         };
@@ -97,101 +113,6 @@ impl<'a> Wiring<'a> {
         wiring
     }
 
-    /// The declarations. The workflow is called `w`, unless it is a handoff.
-    pub(crate) fn source(&self) -> String {
-        let mut source = String::from("use foundry_runtime::{flow::*, prelude::*};\n");
-        for (index, (name, words)) in self.members.iter().enumerate() {
-            let published = words.value("name").unwrap_or(name);
-            let output = if words.has("typed") {
-                "output = u8"
-            } else {
-                ""
-            };
-            let mut marks = vec![if words.has("step") {
-                format!("foundry_step(name = {published:?}, {output})")
-            } else if words.has("nested") {
-                format!("foundry_workflow(\"inner\", name = {published:?})")
-            } else if words.has("reducer") {
-                "agent_graph_reducer(\"w\")".to_owned()
-            } else {
-                format!("foundry_agent(name = {published:?}, function_types = [], {output})")
-            }];
-            marks.extend(self.place(index, words));
-            let edges = self.edges.iter().filter(|(from, ..)| from == name);
-            marks.extend(edges.map(|(_, to, words)| self.edge_mark(to, words)));
-            // Each has a line of its own, by which a test can tell whose finding it has.
-            let parameters: String = words
-                .list("reads")
-                .map(|node| {
-                    let is_list = self
-                        .edges
-                        .iter()
-                        .any(|(_, to, words)| *to == node && words.has("each"));
-                    let (open, close) = if is_list { ("Vec<", ">") } else { ("", "") };
-                    format!("\n_: {open}OutputOf<{node}>{close}, // {name} reads {node}\n")
-                })
-                .collect();
-            writeln!(
-                source,
-                "#[{}]\nstruct {name};\nimpl {name} {{ fn run(&self, {parameters}) {{}} \
-                 fn reduce(_: &[String]) -> String {{}} fn test(_: &str) -> bool {{}} \
-                 fn list(_: &str) -> Vec<u8> {{}} }}",
-                marks.join("]\n#["),
-            )
-            .unwrap();
-        }
-        if self.members.iter().any(|(_, words)| words.has("nested")) {
-            for order in 0..2 {
-                source += &format!(
-                    "#[foundry_agent] #[agent_sequence_member(\"inner\", order = {order})] struct Inner{order};\n"
-                );
-            }
-        }
-        source
-    }
-
-    fn place(&self, index: usize, words: &Words<'_>) -> Vec<String> {
-        let mut settings = String::new();
-        for (word, _) in ROUTINGS.iter().filter(|(word, _)| words.has(word)) {
-            settings += &format!(", routing = {word}");
-        }
-        if words.has("wait_any") {
-            settings += ", join = wait_any";
-        }
-        if let Some(sees) = words.value("sees") {
-            settings += &format!(", sees = [{sees}]");
-        }
-        let entry = (index == 0).then(|| "agent_graph_entry(\"w\")".to_owned());
-        match self.kind {
-            "graph" => entry
-                .into_iter()
-                .chain([format!("agent_graph_node(\"w\"{settings})")])
-                .collect(),
-            "sequence" => vec![format!(
-                "agent_sequence_member(\"w\", order = {index}{settings})"
-            )],
-            "chat" => vec![format!("agent_group_chat_member(\"w\", order = {index})")],
-            _ => Vec::new(),
-        }
-    }
-
-    fn edge_mark(&self, to: &str, words: &Words<'_>) -> String {
-        if self.kind == "handoff" {
-            return format!("agent_handoffs_to({to})");
-        }
-        let arguments = words.0.iter().map(|word| match *word {
-            "if" => ", condition = test".to_owned(),
-            "each" => ", each = list".to_owned(),
-            "when" => ", when = \"x\"".to_owned(),
-            "optional" => ", required = false".to_owned(),
-            word => format!(", {word}"),
-        });
-        format!(
-            "agent_graph_edge(\"w\", {to}{})",
-            arguments.collect::<String>()
-        )
-    }
-
     pub(crate) fn package(&self) -> Package {
         Package::new(&[("src/lib.rs", &self.source())])
     }
@@ -208,6 +129,8 @@ impl<'a> Wiring<'a> {
                     .list("reads")
                     .fold(behaviour.step(name, words), Step::reads)
                     .into()
+            } else if let Some(inner) = words.value("nested") {
+                behaviour.nested(name, inner).as_node(name)
             } else if words.has("nested") {
                 let inner = ["Inner0", "Inner1"]
                     .map(|name| foundry.create_agent(AgentOptions::new(name)).unwrap());
@@ -215,21 +138,31 @@ impl<'a> Wiring<'a> {
             } else if words.has("reducer") {
                 Reducer::new(name, |outputs| outputs.concat()).into()
             } else {
-                let mut options = behaviour.agent(AgentOptions::new(name).no_tools());
+                let mut options = behaviour.agent(AgentOptions::new(name).no_tools(), words);
                 if words.has("typed") {
                     options = options.output::<u8>();
                 }
                 agents.push(foundry.create_agent(options)?);
+                behaviour.made(&agents[agents.len() - 1]);
                 Node::from(&agents[agents.len() - 1])
             };
             nodes.push(match words.value("sees") {
-                Some(_) => node.sees(words.list("sees").fold(Sees::nothing(), Sees::node)),
+                Some(_) => {
+                    node.sees(
+                        words
+                            .list("sees")
+                            .fold(Sees::nothing(), |sees, name| match name {
+                                "input" => Sees::input(),
+                                node => sees.node(node),
+                            }),
+                    )
+                }
                 None => node,
             });
         }
-        match self.kind {
-            "chat" => Workflow::group_chat("w", agents),
-            "sequence" => Workflow::sequence("w", nodes),
+        let workflow = match self.kind {
+            "chat" => Workflow::group_chat(self.name, agents),
+            "sequence" => Workflow::sequence(self.name, nodes),
             "graph" => self.graph(nodes, behaviour),
             _ => {
                 let agent = |name| {
@@ -247,11 +180,17 @@ impl<'a> Wiring<'a> {
                     })
                     .build()
             }
-        }
+        }?;
+        Ok(
+            match self.members.iter().any(|(_, words)| words.has("stops")) {
+                true => workflow.terminate_when(KeywordTerminationCondition::new("true")),
+                false => workflow,
+            },
+        )
     }
 
     fn graph(&self, mut nodes: Vec<Node>, behaviour: &impl Behaviour) -> Result<Workflow, Error> {
-        let mut graph = Workflow::graph("w", nodes.remove(0));
+        let mut graph = Workflow::graph(self.name, nodes.remove(0));
         graph = nodes
             .into_iter()
             .fold(graph, |graph, node| graph.node(node));
