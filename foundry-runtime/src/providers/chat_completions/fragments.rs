@@ -21,6 +21,7 @@ pub(super) struct Draft {
     latest: usize,
     /// Each fragment so far has started with the whole of the one before.
     is_cumulative: bool,
+    progress: Progress,
 }
 
 #[derive(Default)]
@@ -50,6 +51,7 @@ impl Drafts {
                     index,
                     latest: 0,
                     is_cumulative: true,
+                    progress: Progress::default(),
                 });
                 self.0.len() - 1
             }
@@ -59,6 +61,7 @@ impl Drafts {
             extra_content,
             latest,
             is_cumulative,
+            progress,
             ..
         } = &mut self.0[position];
         if call.id.is_empty() {
@@ -71,6 +74,7 @@ impl Drafts {
             *is_cumulative &= arguments.starts_with(&call.arguments[*latest..]);
             *latest = call.arguments.len();
             call.arguments.push_str(&arguments);
+            progress.advance(&call.arguments, *latest);
         }
         if let Some(extra) = fragment.extra_content.as_object() {
             merge(extra_content, extra);
@@ -81,11 +85,14 @@ impl Drafts {
     /// Adds a whole call, in place of any fragments of it.
     pub(super) fn replace_unfinished(&mut self, call: ToolCall) {
         self.0.retain(|draft| {
-            is_finished(&draft.call)
+            draft.is_finished()
                 && !(draft.call.name == call.name && draft.call.arguments == call.arguments)
         });
+        let mut progress = Progress::default();
+        progress.advance(&call.arguments, 0);
         self.0.push(Draft {
             call,
+            progress,
             extra_content: Value::Null,
             index: None,
             latest: 0,
@@ -131,10 +138,10 @@ impl Drafts {
             let known = find(&|draft| has_id(draft) && at_index(draft))
                 .or_else(|| find(&has_id))
                 .or_else(|| find(&at_index));
-            let call = &self.0[known.unwrap_or(last)].call;
+            let draft = &self.0[known.unwrap_or(last)];
             // Either the arguments of a call whose name is yet to come, or a tail at a new index.
             let starts_call = (known.is_none() && !id.is_empty() && index != self.0[last].index)
-                || (more.trim_start().starts_with('{') && is_finished(call));
+                || (more.trim_start().starts_with('{') && draft.is_finished());
             return (!starts_call).then_some(known.unwrap_or(last));
         }
         let position = match index {
@@ -144,13 +151,18 @@ impl Drafts {
         let call = &self.0[position].call;
         let is_other_id = !id.is_empty() && !call.id.is_empty() && call.id != id;
         // Some servers repeat the name in every fragment.
-        let is_repeat =
-            call.name == name && !is_other_id && (more.is_empty() || !is_finished(call));
+        let is_repeat = call.name == name
+            && !is_other_id
+            && (more.is_empty() || !self.0[position].is_finished());
         (call.name.is_empty() || is_repeat).then_some(position)
     }
 }
 
 impl Draft {
+    fn is_finished(&self) -> bool {
+        matches!(self.progress, Progress::Object)
+    }
+
     /// Whether this is no call, but the arguments of `before`: after a first `{}`, or once more.
     fn restates(&self, before: &Self) -> bool {
         let (call, earlier) = (&self.call, &before.call);
@@ -165,6 +177,52 @@ impl Draft {
     }
 }
 
-fn is_finished(call: &ToolCall) -> bool {
-    call.arguments.trim_end().ends_with('}') && is_json_object(&call.arguments)
+/// Whether the arguments so far are one JSON object. It is kept up to date as they grow, because
+/// parsing them anew for each fragment takes quadratic time.
+enum Progress {
+    Open {
+        depth: usize,
+        in_string: bool,
+        is_escaped: bool,
+    },
+    Object,
+    /// Nothing that follows can make them one.
+    Other,
+}
+
+impl Default for Progress {
+    fn default() -> Self {
+        Self::Open {
+            depth: 0,
+            in_string: false,
+            is_escaped: false,
+        }
+    }
+}
+
+impl Progress {
+    /// Reads what `arguments` has gained from `start` on. It parses them at most once.
+    fn advance(&mut self, arguments: &str, start: usize) {
+        for (at, byte) in (start..).zip(arguments[start..].bytes()) {
+            match self {
+                Self::Object if b" \t\r\n".contains(&byte) => {}
+                Self::Object | Self::Other => return *self = Self::Other,
+                Self::Open {
+                    depth,
+                    in_string,
+                    is_escaped,
+                } => match byte {
+                    _ if std::mem::take(is_escaped) => {}
+                    b'\\' => *is_escaped = *in_string,
+                    b'"' => *in_string = !*in_string,
+                    _ if *in_string => {}
+                    b'{' => *depth += 1,
+                    b'}' if *depth > 1 => *depth -= 1,
+                    b'}' if is_json_object(&arguments[..=at]) => *self = Self::Object,
+                    b'}' => *self = Self::Other,
+                    _ => {}
+                },
+            }
+        }
+    }
 }
