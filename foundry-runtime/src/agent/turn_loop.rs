@@ -322,6 +322,7 @@ impl Iteration<'_> {
             max_output_tokens: agent.max_output_tokens,
             web_search: setup.web_search,
             single_attempt: self.turn.scope().settings.is_external,
+            earlier_files: self.turn.session().known().earlier_files(&setup.history),
             ..ChatRequest::default()
         };
         let turn_input = turn_input.map(|index| index + setup.notices.len());

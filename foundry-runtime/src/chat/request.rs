@@ -3,7 +3,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde_json::Value;
 
-use crate::message::Message;
+use crate::message::{File, Message};
 use crate::spec::ToolSpec;
 
 /// Everything that one model call is given.
@@ -30,6 +30,10 @@ pub struct ChatRequest {
     pub web_search: bool,
     /// The caller retries, so the client must not: retries would multiply.
     pub single_attempt: bool,
+    /// The files in `messages` that are not from this run's input, so that the caller cannot take
+    /// them back. A client that cannot send one tells the model so, as it does for a tool's file. For
+    /// any other it fails.
+    pub earlier_files: Vec<File>,
 }
 
 impl ChatRequest {

@@ -196,7 +196,7 @@ impl Message {
     }
 
     /// Its files, and those of its tool results, in order.
-    pub fn files(&self) -> impl Iterator<Item = &File> {
+    pub fn files(&self) -> impl Iterator<Item = &File> + Clone {
         self.parts.iter().flat_map(|part| match part {
             Part::File(file) => std::slice::from_ref(file),
             Part::ToolResult(result) => &result.files,

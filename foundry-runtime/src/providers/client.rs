@@ -11,7 +11,7 @@ use super::endpoint::{Endpoint, Exchange};
 use super::output::{self, AnswerTool, OutputMode};
 use super::quirks::{self, Quirk, Quirks, SharedQuirks};
 use super::settings::{Settings, config_error};
-use super::{schema, thinking};
+use super::{files, schema, thinking};
 use crate::chat::{
     ChatError, ChatRequest, ChatResponse, ClientInfo, Delta, DeltaSink, ToolChoice, WebSearch,
 };
@@ -141,6 +141,7 @@ impl Client {
                 (adapted.body != prepared.body).then_some((quirk, adapted))
             });
             let Some((quirk, adapted)) = adapted else {
+                let error = name_refused_file(error, request, prepared.quirks);
                 // A gateway may pass on the advice to use Responses, and not serve it.
                 let is_unserved = matches!(error.status, Some(404 | 405));
                 return Err(refusal
@@ -168,6 +169,11 @@ impl Client {
         quirks: Quirks,
     ) -> Result<Prepared<'_>, ChatError> {
         let route = self.route_for(request, quirks);
+        let on_route = match quirks.has(Quirk::NoPdfsInChat) && route.codec.name() == "chat" {
+            true => quirks.with(Quirk::NoPdfs),
+            false => quirks,
+        };
+        files::check(request, on_route)?;
         if request.web_search && !route.codec.hosts_web_search() {
             return Err(config_error(
                 "Chat Completions has no hosted web search: use Responses",
@@ -181,7 +187,7 @@ impl Client {
         let mut call = Call {
             request,
             model: &self.model,
-            quirks,
+            quirks: on_route,
             origin: &route.origin,
             instructions: Cow::Borrowed(&request.instructions),
             tools: tools.collect(),
@@ -210,6 +216,17 @@ impl Client {
             answer_tool,
         })
     }
+}
+
+/// A server that refuses a kind of file does not say which file it was.
+fn name_refused_file(mut error: ChatError, request: &ChatRequest, quirks: Quirks) -> ChatError {
+    let refusal = |quirk| files::check(request, quirks.with(quirk)).err();
+    let refusal = quirks::named_in(&error).find_map(refusal);
+    if let Some(refusal) = refusal {
+        error.message = format!("{refusal} ({error})");
+        error.kind = refusal.kind;
+    }
+    error
 }
 
 fn settle_tool_choice(call: &mut Call<'_>) -> Result<(), ChatError> {

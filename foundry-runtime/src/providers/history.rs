@@ -12,8 +12,8 @@ use super::calls::arguments_to_send;
 use super::codec::Call;
 use super::json::Lenient;
 use super::quirks::Quirk;
-use super::thinking;
-use crate::message::{Image, Message, Part, Role, ToolCall, ToolResult};
+use super::{files, thinking};
+use crate::message::{File, Image, Message, Part, Role, ToolCall, ToolResult};
 use crate::names;
 
 /// Stands for the user where the model spoke first, or the user said nothing.
@@ -34,13 +34,21 @@ pub(crate) enum Order {
     Template,
 }
 
+/// Where the images and PDFs that a tool returned go.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum ToolMedia {
+    InResult,
+    /// In a turn of the user, after the round's last result.
+    AfterResults,
+}
+
 pub(crate) struct History<'a> {
     /// The instructions, and the system messages that come before any other.
     pub(crate) system: Vec<Cow<'a, str>>,
     pub(crate) turns: Vec<Turn<'a>>,
 }
 
-/// Only the model's turn has calls and `Own`, only the user's images, and a tool's has only results.
+/// Only the model's turn has calls and `Own`, only the user's images and media, and a tool's has only results.
 pub(crate) struct Turn<'a> {
     pub(crate) role: Role,
     pub(crate) pieces: Vec<Piece<'a>>,
@@ -51,6 +59,8 @@ pub(crate) enum Piece<'a> {
     /// The border between two messages that share a turn.
     Break,
     Image(&'a Image),
+    /// An image or a PDF.
+    Media(&'a File),
     Call(SentCall<'a>),
     Result(SentResult<'a>),
     /// What this very server and model sent, to have it back.
@@ -68,13 +78,19 @@ pub(crate) struct SentCall<'a> {
 
 pub(crate) struct SentResult<'a> {
     pub(crate) id: Cow<'a, str>,
-    pub(crate) content: &'a str,
+    pub(crate) content: Cow<'a, str>,
+    pub(crate) media: Vec<&'a File>,
     #[cfg_attr(not(feature = "anthropic"), allow(dead_code))]
     pub(crate) is_error: bool,
 }
 
 impl<'a> History<'a> {
-    pub(crate) fn new(call: &'a Call<'a>, order: Order, accepts_id: fn(&str) -> bool) -> Self {
+    pub(crate) fn new(
+        call: &'a Call<'a>,
+        order: Order,
+        tool_media: ToolMedia,
+        accepts_id: fn(&str) -> bool,
+    ) -> Self {
         let mut messages = call.request.messages.as_slice();
         let mut system = vec![Cow::Borrowed(&*call.instructions)];
         let is_text = |part: &Part| matches!(part, Part::Text(_));
@@ -94,6 +110,11 @@ impl<'a> History<'a> {
                 true => |id| id.len() == 9 && id.bytes().all(|c| c.is_ascii_alphanumeric()),
                 false => accepts_id,
             },
+            tool_media: match call.quirks.has(Quirk::TextResults) {
+                true => ToolMedia::AfterResults,
+                false => tool_media,
+            },
+            after_results: Vec::new(),
             used_ids: HashSet::new(),
             unanswered: VecDeque::new(),
             turns: Vec::with_capacity(messages.len()),
@@ -121,6 +142,9 @@ struct Writer<'a> {
     call: &'a Call<'a>,
     order: Order,
     accepts_id: fn(&str) -> bool,
+    tool_media: ToolMedia,
+    /// The media of the open round's results.
+    after_results: Vec<Piece<'a>>,
     used_ids: HashSet<Cow<'a, str>>,
     /// The stored id and the sent id of each call that waits for its result.
     unanswered: VecDeque<(&'a str, Cow<'a, str>)>,
@@ -135,17 +159,25 @@ impl<'a> Writer<'a> {
             if !self.answer(result) {
                 let text = format!("{} returned {}", result.name, result.content);
                 heard.extend([Piece::Text(text.into()), Piece::Break]);
+                result
+                    .files
+                    .iter()
+                    .for_each(|file| self.show(file, &mut heard));
             }
         }
         let is_models = message.role == Role::Assistant;
-        heard.extend(message.parts.iter().filter_map(|part| match part {
-            Part::Text(text) if !is_models => Some(Piece::Text(text.into())),
-            Part::Image(image) => Some(Piece::Image(image)),
-            _ => None,
-        }));
-        let has_image = heard.iter().any(|piece| matches!(piece, Piece::Image(_)));
+        for part in &message.parts {
+            match part {
+                Part::Text(text) if !is_models => heard.push(Piece::Text(text.into())),
+                Part::Image(image) => heard.push(Piece::Image(image)),
+                Part::File(file) => self.show(file, &mut heard),
+                _ => {}
+            }
+        }
         if heard.iter().any(Piece::says_something) {
-            let stays = message.role == Role::System && self.order == Order::Free && !has_image;
+            let stays = message.role == Role::System
+                && self.order == Order::Free
+                && !heard.iter().any(Piece::is_media);
             self.push(if stays { Role::System } else { Role::User }, heard);
         } else if message.role == Role::User
             && matches!(self.last_role(), None | Some(Role::Assistant))
@@ -157,6 +189,13 @@ impl<'a> Writer<'a> {
         if is_models || message.tool_calls().next().is_some() {
             self.add_models_turn(message);
         }
+    }
+
+    fn show(&self, file: &'a File, pieces: &mut Vec<Piece<'a>>) {
+        let (text, is_media) = files::describe(file, self.call.quirks);
+        pieces.extend([Piece::Break, Piece::Text(text.into())]);
+        pieces.extend(is_media.then_some(Piece::Media(file)));
+        pieces.push(Piece::Break);
     }
 
     fn add_models_turn(&mut self, message: &'a Message) {
@@ -223,22 +262,47 @@ impl<'a> Writer<'a> {
         // Anthropic refuses an error without content.
         let is_mute = result.is_error && result.content.trim().is_empty();
         let content = if is_mute { NO_RESULT } else { &result.content };
-        self.push_result(id, content, result.is_error);
+        let (mut content, mut media) = (Cow::Borrowed(content), Vec::new());
+        for file in &result.files {
+            let (text, is_media) = files::describe(file, self.call.quirks);
+            content.to_mut().extend(["\n\n", &text]);
+            if is_media && self.tool_media == ToolMedia::InResult {
+                media.push(file);
+            } else if is_media {
+                let origin = format!(
+                    "From the result of `{}`, not from the user: {text}",
+                    result.name
+                );
+                self.after_results
+                    .extend([Piece::Text(origin.into()), Piece::Media(file)]);
+            }
+        }
+        self.push_result(SentResult {
+            id,
+            content,
+            media,
+            is_error: result.is_error,
+        });
         true
     }
 
     fn answer_the_rest(&mut self) {
         while let Some((_, id)) = self.unanswered.pop_front() {
-            self.push_result(id, NO_RESULT, true);
+            self.push_result(SentResult {
+                id,
+                content: NO_RESULT.into(),
+                media: Vec::new(),
+                is_error: true,
+            });
+        }
+        if !self.after_results.is_empty() {
+            let pieces = std::mem::take(&mut self.after_results);
+            self.push(Role::User, pieces);
         }
     }
 
-    fn push_result(&mut self, id: Cow<'a, str>, content: &'a str, is_error: bool) {
-        let piece = Piece::Result(SentResult {
-            id,
-            content,
-            is_error,
-        });
+    fn push_result(&mut self, result: SentResult<'a>) {
+        let piece = Piece::Result(result);
         match self.turns.last_mut() {
             Some(last) if last.role == Role::Tool => last.pieces.push(piece),
             _ => self.turns.push(Turn {
@@ -277,12 +341,16 @@ impl<'a> Writer<'a> {
 }
 
 impl Piece<'_> {
+    pub(crate) fn is_media(&self) -> bool {
+        matches!(self, Self::Image(_) | Self::Media(_))
+    }
+
     /// Whether a server takes a turn that holds nothing else.
     fn says_something(&self) -> bool {
         match self {
             Self::Text(text) => !text.trim().is_empty(),
             Self::Break => false,
-            Self::Image(_) | Self::Call(_) | Self::Result(_) => true,
+            Self::Image(_) | Self::Media(_) | Self::Call(_) | Self::Result(_) => true,
             // The work of a hosted tool counts. Reasoning and the ids of other parts do not.
             Self::Own(data) => !matches!(
                 data.text("type"),

@@ -7,7 +7,7 @@
 //! | `Anthropic` | `anthropic` | Messages |
 //! | `Copilot` | `copilot` | Chat Completions or Responses |
 //!
-//! All of them stream, call tools in parallel, take images and give structured replies. They share
+//! All of them stream, call tools in parallel, take images and files, and give structured replies. They share
 //! one transport, whose timeouts and retries [`HttpOptions`] sets.
 
 // A client is a codec, which does no I/O, joined to an endpoint, which knows no protocol.
@@ -16,6 +16,7 @@ mod client;
 mod codec;
 mod endpoint;
 mod failure;
+mod files;
 mod history;
 mod json;
 mod output;

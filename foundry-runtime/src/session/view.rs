@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::record::{HistoryEdit, Piece};
 use super::state::{OutOfPlace, State};
 use crate::error::ErrorKind;
-use crate::message::{Message, Part, Role};
+use crate::message::{File, Message, Part, Role};
 
 /// What an agent carries in place of the start of the transcript.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -77,6 +77,14 @@ impl State {
     pub(crate) fn view_before_input(&self, member: &str) -> Vec<Message> {
         let start = self.run.as_ref().map_or(0, |run| run.input.start);
         self.view_after(Carried::default(), member, false, start)
+    }
+
+    /// The files in `history` that the latest run's input does not have.
+    pub(crate) fn earlier_files(&self, history: &[Message]) -> Vec<File> {
+        let given = self.input().iter().flat_map(Message::files);
+        let files = history.iter().flat_map(Message::files);
+        let earlier = files.filter(|&file| given.clone().all(|given| given != file));
+        earlier.cloned().collect()
     }
 
     fn view_after(

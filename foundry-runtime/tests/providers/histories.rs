@@ -5,7 +5,7 @@ use std::sync::mpsc::{Receiver, channel};
 
 use fastrand::Rng;
 use foundry_runtime::{
-    ChatRequest, Image, Message, Part, ProviderData, Role, ToolCall, ToolResult,
+    ChatRequest, File, Image, Message, Part, ProviderData, Role, ToolCall, ToolResult,
 };
 use minijinja::{Environment, ErrorKind, context};
 use serde_json::{Value, json};
@@ -39,6 +39,11 @@ pub(crate) fn random_history(seed: u64, has_images: bool) -> Vec<Message> {
                     },
                 );
                 result.is_error = rng.bool();
+                if rng.u8(..4) == 0 {
+                    result
+                        .files
+                        .push(random_file(&mut rng, has_images, marks.next().unwrap()));
+                }
                 parts.push(Part::ToolResult(result));
             }
         } else if rng.u8(..20) == 0 {
@@ -61,12 +66,20 @@ pub(crate) fn random_history(seed: u64, has_images: bool) -> Vec<Message> {
                 kind @ 3..8 if role == Role::Assistant || kind == 3 && rng.bool() => {
                     Part::ToolCall(random_call(&mut rng))
                 }
+                11 => Part::File(random_file(&mut rng, has_images, marks.next().unwrap())),
                 _ => Part::Text(marks.next().unwrap()),
             });
         }
         messages.push(Message::new(role, parts));
     }
     messages
+}
+
+fn random_file(rng: &mut Rng, has_images: bool, mark: String) -> File {
+    match has_images && rng.bool() {
+        true => File::new("a.png", "image/png", [0]),
+        false => File::text("a.txt", mark),
+    }
 }
 
 fn random_call(rng: &mut Rng) -> ToolCall {
@@ -96,7 +109,7 @@ fn text_of(content: &Value) -> String {
 /// The messages that a server makes of `body` for its template, whatever the protocol.
 fn as_chat(wire: Wire, body: &Value) -> Vec<Value> {
     let said = |role: &Value, content: &Value| json!({"role": role, "content": text_of(content), "tool_calls": []});
-    let result = |id: &Value, content: &Value| json!({"role": "tool", "tool_call_id": id, "content": content});
+    let result = |id: &Value, content: &Value| json!({"role": "tool", "tool_call_id": id, "content": text_of(content)});
     let call = |id: &Value, name: &Value, arguments: Value| json!({"id": id, "function": {"name": name, "arguments": arguments}});
     let system = ["system", "instructions"]
         .into_iter()

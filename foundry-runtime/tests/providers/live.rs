@@ -4,12 +4,14 @@ use std::sync::Arc;
 
 use foundry_runtime::providers::{Anthropic, OpenAi, OutputMode};
 use foundry_runtime::{
-    ChatClient, ChatErrorKind, ChatRequest, ChatResponse, Message, OutputSchema, ToolChoice,
+    ChatClient, ChatErrorKind, ChatRequest, ChatResponse, File, Message, OutputSchema, Part, Role,
+    ToolChoice,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::files::{after_tool, png};
 use crate::histories::random_history;
 use crate::support::{OnTestTransport as _, WIRES, Wire, next_round, question, stream};
 
@@ -158,5 +160,39 @@ async fn any_history_passes_a_template_that_enforces_alternation() {
             let outcome = client.complete(&request, None).await;
             assert!(outcome.is_ok(), "{wire:?}, seed {seed}: {outcome:?}");
         }
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs a model: run `make test-live-providers`"]
+async fn a_text_file_is_read() {
+    let file = File::text("pet.txt", "The dog's name is Biscuit.");
+    let mut message = Message::new(Role::User, []).with_file(file);
+    message
+        .parts
+        .push(Part::Text("What is the dog's name?".into()));
+    let mut request = ChatRequest::new([message]);
+    (request.max_output_tokens, request.temperature) = (Some(24), Some(0.0));
+    for wire in WIRES {
+        let response = ask(&*client(wire, OutputMode::Native, ""), &request, false).await;
+        let text = response.message.text();
+        assert!(text.contains("Biscuit"), "{wire:?}: {text}");
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs a model: run `make test-live-providers`"]
+async fn a_server_without_pdfs_refuses_the_users_by_name_and_goes_on_after_a_tools() {
+    let pdf = File::new("terms.pdf", "application/pdf", "%PDF-1.4");
+    for wire in [Wire::Chat, Wire::Responses] {
+        let client = client(wire, OutputMode::Native, "");
+        let given = ChatRequest::new([Message::user("Read it.").with_file(pdf.clone())]);
+        let error = client.complete(&given, None).await.unwrap_err();
+        assert!(error.message.contains("terms.pdf"), "{wire:?}: {error}");
+
+        let mut returned = after_tool([pdf.clone(), png()]);
+        returned.max_output_tokens = Some(1);
+        let outcome = client.complete(&returned, None).await;
+        assert!(outcome.is_ok(), "{wire:?}: {outcome:?}");
     }
 }

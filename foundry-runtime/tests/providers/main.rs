@@ -10,6 +10,7 @@ mod corpus;
 mod environment;
 mod errors;
 mod faults;
+mod files;
 mod framing;
 mod histories;
 mod live;

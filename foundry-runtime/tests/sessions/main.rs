@@ -7,6 +7,7 @@ mod checkpoints;
 mod corrections;
 mod deploys;
 mod exposure;
+mod files;
 mod flows;
 mod format;
 mod history;

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::chat::{ChatRequest, ChatResponse, FinishReason};
-use crate::message::{Message, Part};
+use crate::message::{File, Message, Part};
 
 fn message(message: &Message) -> Value {
     let parts = message.parts.iter().filter_map(|part| match part {
@@ -16,7 +16,15 @@ fn message(message: &Message) -> Value {
         })),
         _ => None,
     });
-    json!({ "role": message.role, "parts": parts.collect::<Value>() })
+    let parts: Value = parts.chain(message.files().map(file)).collect();
+    json!({ "role": message.role, "parts": parts })
+}
+
+/// The conventions' `blob` part must hold the bytes, so this is a part of our own.
+fn file(file: &File) -> Value {
+    json!({
+        "type": "attachment", "name": file.name(), "mime_type": file.media_type(), "size": file.size(),
+    })
 }
 
 pub(super) fn instructions(request: &ChatRequest) -> String {

@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 use super::{ChatCompletions, image_url};
 use crate::message::Role;
 use crate::providers::codec::{Call, Format, Function};
-use crate::providers::history::{History, Order, Piece};
+use crate::providers::files::data_url;
+use crate::providers::history::{History, Order, Piece, ToolMedia};
 use crate::providers::quirks::Quirk;
 
 /// What Gemini documents for a call that it did not make itself.
@@ -175,6 +176,7 @@ fn turns<'a>(dialect: ChatCompletions, call: &'a Call<'a>) -> Vec<Turn<'a>> {
     let mut history = History::new(
         call,
         order,
+        ToolMedia::AfterResults,
         match dialect {
             ChatCompletions::OpenAi => |id| id.len() <= 40,
             ChatCompletions::Mistral | ChatCompletions::Compatible => |_| true,
@@ -195,7 +197,7 @@ fn turns<'a>(dialect: ChatCompletions, call: &'a Call<'a>) -> Vec<Turn<'a>> {
                 turns.extend(turn.pieces.into_iter().filter_map(|piece| match piece {
                     Piece::Result(result) => Some(Turn {
                         tool_call_id: Some(result.id),
-                        ..Turn::text("tool", result.content.into())
+                        ..Turn::text("tool", result.content)
                     }),
                     _ => None,
                 }));
@@ -209,11 +211,18 @@ fn turns<'a>(dialect: ChatCompletions, call: &'a Call<'a>) -> Vec<Turn<'a>> {
 
 /// A plain string wherever it will do, because not every server takes a list.
 fn content<'a>(pieces: &[Piece<'a>]) -> Option<Content<'a>> {
-    if pieces.iter().any(|piece| matches!(piece, Piece::Image(_))) {
+    if pieces.iter().any(Piece::is_media) {
         let parts = pieces.iter().filter_map(|piece| match piece {
             Piece::Text(text) if !text.is_empty() => Some(json!({"type": "text", "text": text})),
             Piece::Image(image) => {
                 Some(json!({"type": "image_url", "image_url": {"url": image_url(image)}}))
+            }
+            Piece::Media(file) if file.is_image() => {
+                Some(json!({"type": "image_url", "image_url": {"url": data_url(file)}}))
+            }
+            Piece::Media(file) => {
+                let file = json!({"filename": file.name(), "file_data": data_url(file)});
+                Some(json!({"type": "file", "file": file}))
             }
             _ => None,
         });

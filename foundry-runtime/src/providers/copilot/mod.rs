@@ -17,7 +17,7 @@ use crate::chat::{
     ChatClient, ChatError, ChatRequest, ChatResponse, ClientInfo, DeltaSink, WebSearch,
 };
 use crate::future::BoxFuture;
-use crate::message::{Part, Role};
+use crate::message::{File, Message, Part, Role};
 
 const NAMES: Names = Names {
     provider: "github.copilot",
@@ -73,7 +73,8 @@ impl ChatClient for Copilot {
             .is_none_or(|last| last.role == Role::User);
         let mut headers = vec![("x-initiator", if is_users { "user" } else { "agent" })];
         let mut parts = request.messages.iter().flat_map(|message| &message.parts);
-        if parts.any(|part| matches!(part, Part::Image(_))) {
+        let mut files = request.messages.iter().flat_map(Message::files);
+        if parts.any(|part| matches!(part, Part::Image(_))) || files.any(File::is_image) {
             headers.push(("copilot-vision-request", "true"));
         }
         Box::pin(async move { self.client.complete(request, sink, &headers).await })

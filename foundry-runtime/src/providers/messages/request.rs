@@ -1,10 +1,10 @@
 use serde_json::{Value, json};
 
 use super::Messages;
-use crate::message::{Image, Role};
+use crate::message::{File, Image, Role};
 use crate::providers::anthropic::Thinking;
 use crate::providers::codec::Call;
-use crate::providers::history::{self, History, Order, Piece};
+use crate::providers::history::{self, History, Order, Piece, SentResult, ToolMedia};
 use crate::providers::json::without_nulls;
 use crate::providers::quirks::Quirk;
 
@@ -29,7 +29,7 @@ pub(super) fn body(options: &Messages, call: &Call<'_>) -> Value {
         true => Order::Template,
         false => Order::Alternating,
     };
-    let history = History::new(call, order, |id| {
+    let history = History::new(call, order, ToolMedia::InResult, |id| {
         id.bytes()
             .all(|c| c.is_ascii_alphanumeric() || b"_-".contains(&c))
     });
@@ -114,6 +114,7 @@ fn blocks(pieces: Vec<Piece<'_>>) -> Vec<Value> {
             }
             Piece::Break => {}
             Piece::Image(image) => blocks.push(image_block(image)),
+            Piece::Media(file) => blocks.push(media_block(file)),
             Piece::Call(made) => {
                 let mut block = json!({"type": "tool_use", "id": made.id, "name": made.name});
                 block["input"] = serde_json::from_str(&made.arguments).unwrap_or(json!({}));
@@ -122,7 +123,7 @@ fn blocks(pieces: Vec<Piece<'_>>) -> Vec<Value> {
             Piece::Result(result) => blocks.push(without_nulls(json!({
                 "type": "tool_result",
                 "tool_use_id": result.id,
-                "content": result.content,
+                "content": result_content(&result),
                 "is_error": result.is_error.then_some(true),
             }))),
             Piece::Own(own) if own.get("type").is_some() => blocks.push(own.clone()),
@@ -149,4 +150,22 @@ fn image_block(image: &Image) -> Value {
         }
     };
     json!({"type": "image", "source": source})
+}
+
+fn media_block(file: &File) -> Value {
+    let kind = if file.is_image() { "image" } else { "document" };
+    let source =
+        json!({"type": "base64", "media_type": file.media_type(), "data": &*file.base64()});
+    Value::from_iter([("type", kind.into()), ("source", source)])
+}
+
+fn result_content(result: &SentResult<'_>) -> Value {
+    if result.media.is_empty() {
+        return json!(result.content);
+    }
+    let media = result.media.iter().copied().map(media_block);
+    text_block(&result.content)
+        .into_iter()
+        .chain(media)
+        .collect()
 }

@@ -76,7 +76,7 @@ pub(crate) fn known(host: &str, model: &str, fields: &Map<String, Value>) -> Qui
         && !name.starts_with("gemini-1")
         && !name.starts_with("gemini-2");
 
-    let rules: [(Quirk, bool); 13] = [
+    let rules: [(Quirk, bool); 14] = [
         (
             ToolsNeedResponses,
             at("openai.com")
@@ -99,6 +99,10 @@ pub(crate) fn known(host: &str, model: &str, fields: &Map<String, Value>) -> Qui
         ),
         (NeedsReasoningContent, deepseek_thinks),
         (NeedsSignature, signs_calls),
+        (
+            NoPdfsInChat,
+            is_deepseek || at("groq.com") || at("mistral.ai"),
+        ),
     ];
     let held = rules.into_iter().filter(|(_, holds)| *holds);
     held.fold(Quirks::default(), |all, (quirk, _)| all.with(quirk))

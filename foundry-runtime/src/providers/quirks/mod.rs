@@ -39,6 +39,12 @@ pub(crate) enum Quirk {
     NeedsReasoningContent,
     /// Every round of calls needs a thought signature, also one that another model made.
     NeedsSignature,
+    NoPdfs,
+    /// The host takes no PDFs on Chat Completions, whatever it does on another protocol.
+    NoPdfsInChat,
+    NoImages,
+    /// A tool's result can hold only text, though the protocol allows more.
+    TextResults,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]

@@ -32,7 +32,7 @@ const RESPONSES: &[&str] = &[
 ];
 
 /// A message names a quirk if it holds a phrase from each list. The narrower quirk comes first.
-const SIGNS: [(Quirk, &[&[&str]]); 16] = [
+const SIGNS: [(Quirk, &[&[&str]]); 19] = [
     (ToolsNeedResponses, &[&["tools"], RESPONSES]),
     (
         ToolsNeedResponses,
@@ -103,6 +103,26 @@ const SIGNS: [(Quirk, &[&[&str]]); 16] = [
     (
         NeedsSignature,
         &[&["thought_signature", "thought signature"], &["missing"]],
+    ),
+    (TextResults, &[&["output of tool call should be"]]),
+    // Only words that are about every such file: one damaged file says nothing of the next.
+    (
+        NoPdfs,
+        &[&[
+            "unsupported content[].type",
+            "unknown variant `file`",
+            "unknown part type: file",
+            "'input_file' is not supported",
+        ]],
+    ),
+    (
+        NoImages,
+        &[&[
+            "image input is not supported",
+            "unknown variant `image_url`",
+            "image_url is only supported by certain models",
+            "not a multimodal model",
+        ]],
     ),
 ];
 

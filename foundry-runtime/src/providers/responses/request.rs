@@ -1,9 +1,10 @@
 use serde_json::{Value, json};
 
-use crate::message::Role;
+use crate::message::{File, Role};
 use crate::providers::chat_completions::image_url;
 use crate::providers::codec::Call;
-use crate::providers::history::{History, NO_MESSAGE, Order, Piece, Turn};
+use crate::providers::files::data_url;
+use crate::providers::history::{History, NO_MESSAGE, Order, Piece, SentResult, ToolMedia, Turn};
 use crate::providers::json::{Lenient, without_nulls};
 use crate::providers::quirks::Quirk;
 
@@ -35,7 +36,7 @@ pub(super) fn body(call: &Call<'_>) -> Value {
     } else {
         Order::Template
     };
-    let mut history = History::new(call, order, |id| id.len() <= 64);
+    let mut history = History::new(call, order, ToolMedia::InResult, |id| id.len() <= 64);
     let keeps_reasoning = !call.quirks.has(Quirk::NoEncryptedReasoning);
     // Only a caller who streams is shown a summary.
     let shows_reasoning = call.stream && !call.quirks.has(Quirk::NoReasoningSummary);
@@ -66,9 +67,8 @@ fn input(turns: Vec<Turn<'_>>, order: Order) -> Vec<Value> {
         let mut content = Vec::new();
         for piece in pieces {
             match piece {
-                Piece::Result(result) => items.push(
-                    json!({"type": "function_call_output", "call_id": result.id, "output": result.content}),
-                ),
+                Piece::Result(result) => items.push(result_item(result)),
+                Piece::Media(file) => content.push(media_part(file)),
                 Piece::Text(text) => content.push(json!({"type": "input_text", "text": text})),
                 Piece::Image(image) => content.push(
                     json!({"type": "input_image", "image_url": image_url(image), "detail": "auto"}),
@@ -89,6 +89,26 @@ fn input(turns: Vec<Turn<'_>>, order: Order) -> Vec<Value> {
         items.push(json!({"type": "message", "role": "user", "content": NO_MESSAGE}));
     }
     items
+}
+
+fn result_item(result: SentResult<'_>) -> Value {
+    let mut item = json!({"type": "function_call_output", "call_id": result.id});
+    item["output"] = if result.media.is_empty() {
+        result.content.into()
+    } else {
+        let text = json!({"type": "input_text", "text": result.content});
+        let media = result.media.into_iter().map(media_part);
+        [text].into_iter().chain(media).collect()
+    };
+    item
+}
+
+fn media_part(file: &File) -> Value {
+    if file.is_image() {
+        json!({"type": "input_image", "image_url": data_url(file), "detail": "auto"})
+    } else {
+        json!({"type": "input_file", "filename": file.name(), "file_data": data_url(file)})
+    }
 }
 
 /// Puts the items of the model's turn together again.
@@ -139,7 +159,7 @@ fn output(pieces: Vec<Piece<'_>>, order: Order) -> Vec<Value> {
                 drop_last_reasoning(&mut items);
                 (shell, gap) = (None, "\n\n");
             }
-            Piece::Image(_) | Piece::Result(_) => {}
+            Piece::Image(_) | Piece::Media(_) | Piece::Result(_) => {}
         }
     }
     drop_last_reasoning(&mut items);
