@@ -173,6 +173,24 @@ pub enum ErrorKind {
         /// What is wrong with it.
         cause: String,
     },
+    /// A middleware refused the run's input, which was neither stored nor sent.
+    #[error("`{by}` refused the input: {reason}")]
+    InputRefused {
+        /// The middleware.
+        by: String,
+        /// Its reason.
+        reason: String,
+    },
+    /// A middleware refused a reply, which was not recorded.
+    #[error("`{by}` refused the answer of `{agent}`: {reason}")]
+    AnswerRefused {
+        /// The middleware.
+        by: String,
+        /// The agent that replied.
+        agent: String,
+        /// The middleware's reason.
+        reason: String,
+    },
     /// The unfinished part of the run has changed since it started.
     #[error("the run cannot be resumed: {difference}")]
     Changed {

@@ -5,6 +5,7 @@ mod gate;
 mod handoff;
 mod instructions;
 mod options;
+mod reply;
 mod tool_call;
 mod tool_round;
 mod turn;

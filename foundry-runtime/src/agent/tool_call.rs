@@ -120,7 +120,8 @@ async fn invoke(
         arguments: arguments?,
     };
     let rest = &agent.middleware;
-    NextToolCall { context, rest }.run(invocation).await
+    // Middleware may have written it, and not the tool.
+    context.redacted(NextToolCall { context, rest }.run(invocation).await)
 }
 
 /// The history has the call as the model made it, so its result must say what really ran.

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use super::handoff::take_handoff;
-use super::{Agent, Definition, check_tool_names, tool_round};
-use crate::chat::{ChatError, ChatErrorKind, ChatRequest, ChatResponse, FinishReason};
+use super::{Agent, Definition, check_tool_names, reply, tool_round};
+use crate::chat::ChatRequest;
 use crate::error::{Error, ErrorKind};
 use crate::future::BoxFuture;
 use crate::message::{Message, Part, Role};
@@ -161,8 +161,14 @@ impl Iteration<'_> {
                 Flow::Continue(messages) | Flow::Restart(messages) if !is_paired(&messages) => {
                     return Err(ErrorKind::UnpairedToolCall.into());
                 }
-                Flow::Continue(messages) => Change::Continued { messages },
-                Flow::Restart(messages) => Change::Restarted { messages },
+                Flow::Continue(mut messages) => {
+                    turn.redact(&mut messages);
+                    Change::Continued { messages }
+                }
+                Flow::Restart(mut messages) => {
+                    turn.redact(&mut messages);
+                    Change::Restarted { messages }
+                }
             };
             turn.commit(change).await?;
             return Ok(None);
@@ -264,7 +270,7 @@ impl Iteration<'_> {
             streamed,
         };
         let response = next.run(self.model_call()).await?;
-        check_says_something(&self.agent.name, &response)?;
+        reply::check_says_something(&self.agent.name, &response)?;
         let mut calls = 0..;
         let parts = response
             .message
@@ -279,6 +285,9 @@ impl Iteration<'_> {
             });
         let mut message = Message::new(Role::Assistant, parts).with_author(&self.agent.name);
         message.exposed_by = self.turn.source();
+        // Middleware may have written it, and not the model.
+        self.turn.redact(std::slice::from_mut(&mut message));
+        reply::check_with_middleware(self.agent, self.turn, &message).await?;
         let handoff = take_handoff(&mut message, self.place.handoffs);
         let finish_reason = response.finish_reason;
         self.turn
@@ -336,27 +345,4 @@ impl Iteration<'_> {
                 .filter(|_| self.turn.with_task(|task| task.repaired)),
         }
     }
-}
-
-/// Refuses a reply that was stopped before any text or call, which would pass for an empty answer.
-fn check_says_something(agent: &str, response: &ChatResponse) -> Result<(), ChatError> {
-    let (kind, cause) = match response.finish_reason {
-        FinishReason::Length => (
-            ChatErrorKind::ContextLength,
-            "it reached its token limit first, perhaps in reasoning; raise `max_output_tokens`",
-        ),
-        FinishReason::ContentFilter => (
-            ChatErrorKind::Refusal,
-            "the provider's content filter stopped it",
-        ),
-        _ => return Ok(()),
-    };
-    let message = &response.message;
-    if message.tool_calls().next().is_some() || !message.text().trim().is_empty() {
-        return Ok(());
-    }
-    Err(ChatError::new(
-        kind,
-        format!("the model gave `{agent}` an empty reply: {cause}"),
-    ))
 }

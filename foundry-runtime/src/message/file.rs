@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 pub struct File {
     /// The key is one that no other data has, so that a file is recognised in a tool's result.
     #[serde(rename = "$file")]
-    name: String,
+    pub(super) name: String,
     media_type: String,
     content: Content,
 }

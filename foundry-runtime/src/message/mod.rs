@@ -1,10 +1,12 @@
 //! What is said in a conversation, in a form that no provider owns.
 
 mod file;
+mod redaction;
 
 use std::sync::Arc;
 
 pub use file::File;
+pub(crate) use redaction::{HeldText, Redaction};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 

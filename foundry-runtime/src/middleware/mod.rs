@@ -2,6 +2,8 @@
 
 mod batch;
 mod builtin;
+mod check;
+mod held_reply;
 mod model_call;
 mod setup;
 mod stack;
@@ -11,7 +13,8 @@ use std::fmt;
 use std::future::ready;
 
 pub use batch::{BatchCall, Decision, ToolBatch};
-pub use builtin::{Fallback, Retry, Telemetry, Timeout, TokenBudget, ToolResults};
+pub use builtin::{Fallback, Redact, Retry, Telemetry, Timeout, TokenBudget, ToolResults};
+pub use check::Check;
 pub use model_call::{ModelCall, NextModelCall};
 pub use setup::RunSetup;
 pub use tool_call::{NextToolCall, ToolInvocation};
@@ -45,6 +48,28 @@ pub trait Middleware: Send + Sync + 'static {
     /// Where it stands, whatever order it is added in. Within a layer the first added is outermost.
     fn layer(&self) -> Layer {
         Layer::Application
+    }
+
+    /// The patterns that the runtime applies, if this is a [`Redact`].
+    #[doc(hidden)]
+    fn as_redact(&self) -> Option<&Redact> {
+        None
+    }
+
+    /// Sees a run's input, redacted, before it is stored or sent. It is asked once for each run that
+    /// one of its agents is in, nested ones too. A refusal leaves the session as it was.
+    fn check_input<'a>(&'a self, input: &'a [Message]) -> BoxFuture<'a, Result<Check, Error>> {
+        Check::pass()
+    }
+
+    /// Sees each reply but a bare call of tools, redacted, before it is recorded. A refusal fails the
+    /// turn and keeps nothing of the reply, but a stream has shown its text by then.
+    fn check_answer<'a>(
+        &'a self,
+        turn: &'a Turn,
+        reply: &'a Message,
+    ) -> BoxFuture<'a, Result<Check, Error>> {
+        Check::pass()
     }
 
     /// Wraps the whole turn, or the rest of a resumed one.

@@ -2,10 +2,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::Middleware;
+use super::held_reply::HeldReply;
 use crate::chat::{ChatClient, ChatRequest, ChatResponse, Delta, DeltaSink};
 use crate::error::Error;
 use crate::future::BoxFuture;
-use crate::message::first_source;
+use crate::message::{Redaction, first_source};
 use crate::output::OutputType;
 use crate::turn::{EventKind, Turn};
 
@@ -82,9 +83,26 @@ impl<'a> NextModelCall<'a> {
         turn.emit(|| EventKind::ModelCallStarted {
             model: client.info().model,
         });
-        let forward = |delta: Delta<'_>| self.forward(delta);
+        let redaction = turn.redaction();
+        if let Some(redaction) = redaction {
+            redact_request(&mut request, redaction);
+        }
+        let held = redaction.map(|redaction| Box::new(HeldReply::new(redaction)));
+        let forward = |delta: Delta<'_>| match &held {
+            Some(held) => held.push(delta, |clean| self.forward(clean)),
+            None => self.forward(delta),
+        };
         let sink = self.streamed.map(|_| &forward as &dyn DeltaSink);
-        let response = client.complete(&request, sink).await?;
+        let mut ended = client.complete(&request, sink).await;
+        match (redaction, &mut ended) {
+            (Some(redaction), Ok(response)) => redaction.message(&mut response.message),
+            (Some(redaction), Err(error)) => _ = redaction.text(&mut error.message),
+            (None, _) => {}
+        }
+        let response = ended?;
+        if let Some(held) = &held {
+            held.finish(|clean| self.forward(clean));
+        }
         turn.count_call(response.usage);
         // A client that does not stream still gives its text to a caller that does.
         if !self.has_streamed() && sink.is_some() {
@@ -113,4 +131,14 @@ impl<'a> NextModelCall<'a> {
             },
         });
     }
+}
+
+/// Instructions, steps' outputs and older history have not been redacted on their way in.
+pub(super) fn redact_request(request: &mut ChatRequest, redaction: &Redaction) {
+    redaction.text(&mut request.instructions);
+    redaction.messages(&mut request.messages);
+    request
+        .earlier_files
+        .iter_mut()
+        .for_each(|file| redaction.file(file));
 }

@@ -45,8 +45,23 @@ impl<'a> NextToolCall<'a> {
                     context.attach_from(&mut result);
                     Ok(result)
                 };
-                with_retries(self.context, attempt).await
+                self.context
+                    .redacted(with_retries(self.context, attempt).await)
             }),
         }
+    }
+}
+
+impl ToolContext {
+    pub(crate) fn redacted(
+        &self,
+        mut outcome: Result<Value, ToolError>,
+    ) -> Result<Value, ToolError> {
+        match (self.turn().redaction(), &mut outcome) {
+            (Some(redaction), Ok(value)) => redaction.value(value),
+            (Some(redaction), Err(error)) => error.redact(redaction),
+            (None, _) => {}
+        }
+        outcome
     }
 }

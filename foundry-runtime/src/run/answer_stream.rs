@@ -10,7 +10,7 @@ use std::task::{Context, Poll, ready};
 use futures_util::Stream;
 
 use super::{Run, RunStream};
-use crate::error::Error;
+use crate::error::{Error, ErrorKind};
 use crate::machine::TopologyKind;
 use crate::session::{RunResult, StopReason};
 use crate::turn::{Event, EventKind, NestedRun};
@@ -97,6 +97,9 @@ impl AnswerStream {
                 });
             }
             EventKind::WorkflowFailed { error } if event.path.is_empty() => {
+                if matches!(error, ErrorKind::AnswerRefused { .. }) {
+                    self.discard();
+                }
                 let error = self.events.error().unwrap_or_else(|| error.into());
                 self.ready.push_back(Err(error));
             }

@@ -78,7 +78,9 @@ async fn run_locked(
             return Err(missing.into());
         }
     }
-    start.open(&plan, session, &claim).await?;
+    start
+        .open(&plan, session, &claim, &settings, deadline)
+        .await?;
     if let Some(events) = &events {
         let kind = EventKind::WorkflowStarted {
             topology: plan.shape.kind,

@@ -175,7 +175,9 @@ impl ExternalRun {
                 return Ok(());
             }
             let start = input.map_or(Start::Resume(Vec::new()), Start::New);
-            start.open(&runner.0, &self.session, &self.claim).await
+            start
+                .open(&runner.0, &self.session, &self.claim, &self.settings, None)
+                .await
         };
         let opened = opened.await;
         lock.release().await;
@@ -232,6 +234,7 @@ impl ExternalRun {
         let (machine, shape) = session.with_run(|run| (run.machine(), run.shape.clone()))?;
         session.with_run(|run| run.check_shape(runner.shape(), &machine))??;
         self.settings.values.require(&runner.0.needs())?;
+        session.redact_run(runner.0.redaction(None));
         let scope = Arc::new(Scope::new(
             session.clone(),
             self.claim.clone(),

@@ -1,5 +1,6 @@
 //! Runs inside runs: each in a child session, on the outer run's values, budget and stream.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::{Input, Run, Runner, driver};
@@ -91,8 +92,13 @@ impl ToolContext {
         };
         let (children, attempt) = (&self.call().children, self.attempt());
         let count = |child: &str, usage| turn.count_nested(child, usage);
+        // A child is known by its input as it is stored.
+        let mut input = Cow::Borrowed(&input.0);
+        if let Some(redaction) = runner.0.redaction(turn.redaction()) {
+            redaction.messages(input.to_mut());
+        }
         children
-            .find(&family, attempt, (runner.shape(), &input.0), count)
+            .find(&family, attempt, (runner.shape(), &input), count)
             .await
     }
 

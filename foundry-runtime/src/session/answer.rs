@@ -1,6 +1,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::message::Redaction;
+
 /// The host's answer to an [`ApprovalRequest`](super::ApprovalRequest) or a
 /// [`Question`](super::Question). It names the request, and cannot change which tool is called.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -146,6 +148,17 @@ impl ApprovalAnswer {
             is_passed_down: true,
             ..self.readdressed(id)
         }
+    }
+
+    pub(super) fn redacted(&self, redaction: &Redaction) -> Self {
+        let mut answer = self.clone();
+        if let Some(reason) = &mut answer.reason {
+            redaction.text(reason);
+        }
+        if let Some(Given::Arguments(value) | Given::Value(value)) = &mut answer.given {
+            redaction.value(value);
+        }
+        answer
     }
 
     pub(super) fn readdressed(&self, id: &str) -> Self {

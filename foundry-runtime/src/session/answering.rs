@@ -148,6 +148,11 @@ impl Session {
         &self,
         answers: &[ApprovalAnswer],
     ) -> Result<Vec<String>, Error> {
+        let redacted = self.redaction().map(|redaction| {
+            let redacted = answers.iter().map(|answer| answer.redacted(&redaction));
+            redacted.collect::<Vec<_>>()
+        });
+        let answers = redacted.as_deref().unwrap_or(answers);
         let mut unbound = Vec::new();
         let prepare = |state: &State, record: &mut Record| {
             let bound;

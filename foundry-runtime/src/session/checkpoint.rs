@@ -148,10 +148,13 @@ impl Session {
         }
         let encoded = Codec::default().encode(0, now(), &Record::Snapshot(Box::new(state)))?;
         match store.append(&key, 0, &encoded.data).await {
-            Ok(()) => Ok(Self::stored(Backing {
-                store: Arc::clone(store),
-                key,
-            })),
+            Ok(()) => Ok(Self::stored(
+                Backing {
+                    store: Arc::clone(store),
+                    key,
+                },
+                self.0.always_redacted.clone(),
+            )),
             Err(StoreError::Conflict) => Err(StoreError::Exists {
                 id: key.id().into(),
             }

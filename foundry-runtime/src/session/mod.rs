@@ -14,6 +14,7 @@ mod journal;
 mod lifecycle;
 mod lock;
 pub(crate) mod record;
+mod redacting;
 mod request;
 mod reservation;
 mod result;
@@ -50,7 +51,7 @@ use self::journal::{Backing, Journal};
 use self::record::Record;
 use self::state::{RunState, RunStatus, State};
 use crate::error::{Error, ErrorKind};
-use crate::message::Message;
+use crate::message::{Message, Redaction};
 use crate::store::{SessionKey, StoreError};
 use crate::sync::Mutex;
 
@@ -64,6 +65,9 @@ pub struct Session(Arc<Inner>);
 #[derive(Default)]
 struct Inner {
     journal: Journal,
+    always_redacted: Option<Redaction>,
+    /// Those patterns, and the latest run's.
+    redaction: Mutex<Option<Redaction>>,
     /// A [`Reservation`] holds the store's lock for this handle.
     is_reserved: AtomicBool,
     // These two stand in for a store's locks and keys.
@@ -77,8 +81,10 @@ impl Session {
         Self::default()
     }
 
-    fn stored(backing: Backing) -> Self {
+    fn stored(backing: Backing, redaction: Option<Redaction>) -> Self {
         Self(Arc::new(Inner {
+            always_redacted: redaction.clone(),
+            redaction: Mutex::new(redaction),
             journal: Journal::new(Some(backing)),
             ..Inner::default()
         }))
@@ -148,7 +154,10 @@ impl Session {
     /// # Errors
     /// If the message holds tool calls or results, or the session cannot be written.
     pub async fn inject(&self, message: impl Into<Message>) -> Result<(), Error> {
-        let message = view::from_host(vec![message.into()])?.remove(0);
+        let mut message = view::from_host(vec![message.into()])?.remove(0);
+        if let Some(redaction) = self.redaction() {
+            redaction.message(&mut message);
+        }
         self.write(Record::Injected { message }).await
     }
 
@@ -223,10 +232,13 @@ impl Session {
     pub fn child(&self, name: &str) -> Result<Self, Error> {
         SessionKey::check("name", name)?;
         Ok(match &self.journal().backing {
-            Some(Backing { store, key }) => Self::stored(Backing {
-                store: Arc::clone(store),
-                key: key.child(name),
-            }),
+            Some(Backing { store, key }) => Self::stored(
+                Backing {
+                    store: Arc::clone(store),
+                    key: key.child(name),
+                },
+                self.0.always_redacted.clone(),
+            ),
             None => self
                 .0
                 .children

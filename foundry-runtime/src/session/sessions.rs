@@ -3,16 +3,23 @@ use std::sync::Arc;
 use super::Session;
 use super::journal::Backing;
 use crate::error::Error;
+use crate::message::Redaction;
 use crate::store::{MemoryStore, SessionInfo, SessionKey, Store};
 
 /// The sessions in one [`Store`]. Each is reached through its owner, and only so.
 #[derive(Clone, Debug)]
-pub struct Sessions(Arc<dyn Store>);
+pub struct Sessions {
+    store: Arc<dyn Store>,
+    pub(crate) redaction: Option<Redaction>,
+}
 
 impl Sessions {
     /// The sessions in `store`.
     pub fn new(store: impl Store) -> Self {
-        Self(Arc::new(store))
+        Self {
+            store: Arc::new(store),
+            redaction: None,
+        }
     }
 
     /// Sessions that last as long as the process.
@@ -26,10 +33,13 @@ impl Sessions {
     /// If either is empty, over 256 bytes, or has a control character.
     pub fn open(&self, owner: impl Into<String>, id: impl Into<String>) -> Result<Session, Error> {
         let key = SessionKey::new(owner, id)?;
-        Ok(Session::stored(Backing {
-            store: Arc::clone(&self.0),
-            key,
-        }))
+        Ok(Session::stored(
+            Backing {
+                store: Arc::clone(&self.store),
+                key,
+            },
+            self.redaction.clone(),
+        ))
     }
 
     /// The sessions of `owner`, most recently used first.
@@ -38,7 +48,7 @@ impl Sessions {
     /// If the store cannot be read.
     pub async fn list(&self, owner: &str) -> Result<Vec<SessionInfo>, Error> {
         SessionKey::check("owner", owner)?;
-        let mut sessions = self.0.list(owner).await?;
+        let mut sessions = self.store.list(owner).await?;
         sessions.retain(|session| !SessionKey::is_child_id(&session.id));
         sessions.sort_by(|a, b| (b.updated_at, &a.id).cmp(&(a.updated_at, &b.id)));
         Ok(sessions)

@@ -122,6 +122,7 @@ fn is_new_error(error: &ErrorKind) -> bool {
     use ErrorKind::*;
     match error {
         InvalidAnswer { .. } | MissingValue { .. } | TooManyItems { .. } => true,
+        InputRefused { .. } | AnswerRefused { .. } => true,
         Setup(problems) => problems.iter().any(is_new_problem),
         UnknownName { .. }
         | UnpairedToolCall

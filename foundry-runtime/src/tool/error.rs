@@ -3,7 +3,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::error::Error;
-use crate::message::{ToolCall, ToolResult};
+use crate::message::{Redaction, ToolCall, ToolResult};
 use crate::session::ApprovalAnswer;
 use crate::session::record::Approval;
 
@@ -180,6 +180,18 @@ impl ToolError {
             self.0.message.clone()
         } else {
             causes.join(": ")
+        }
+    }
+
+    pub(crate) fn redact(&mut self, redaction: &Redaction) {
+        if matches!(self.0.origin, Origin::Internal(_))
+            && let Some(cause) = redaction.changed(&self.cause())
+        {
+            self.0.origin = Self::internal(cause).0.origin;
+        }
+        redaction.text(&mut self.0.message);
+        if let Some(suggestion) = &mut self.0.suggestion {
+            redaction.text(suggestion);
         }
     }
 

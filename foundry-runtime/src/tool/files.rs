@@ -11,7 +11,10 @@ use crate::message::{File, Image};
 impl ToolContext {
     /// Adds a file or an image to this call's result. A tool can also return a [`File`], alone or
     /// inside its value. A step's files, and those of a call that fails, go nowhere.
-    pub fn attach(&self, file: File) {
+    pub fn attach(&self, mut file: File) {
+        if let Some(redaction) = self.turn().redaction() {
+            redaction.file(&mut file);
+        }
         self.call().files.lock().push((self.attempt(), file));
     }
 

@@ -215,7 +215,8 @@ impl Turn {
     /// # Errors
     /// If the message holds tool calls or results.
     pub fn inject(&self, message: impl Into<Message>) -> Result<(), Error> {
-        let message = message.into().with_author(self.name());
+        let mut message = message.into().with_author(self.name());
+        self.redact(std::slice::from_mut(&mut message));
         if !view::is_paired(std::slice::from_ref(&message)) {
             return Err(ErrorKind::UnpairedToolCall.into());
         }

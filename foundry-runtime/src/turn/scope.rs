@@ -48,6 +48,7 @@ impl Scope {
         let budget = |limit| Arc::new(Budget::new(limit, usage.total_tokens()));
         let budget = settings.budget.map(budget);
         settings.budgets.extend(budget.clone());
+        settings.redaction = session.redaction();
         Self {
             session,
             claim,

@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 use super::budget::Budget;
 use super::{NestedRun, Turn};
 use crate::error::ErrorKind;
-use crate::message::{File, Message, Part, ProviderData};
+use crate::message::{File, Message, Part, ProviderData, Redaction};
 use crate::type_key::TypeKey;
 
 /// The host's typed values.
@@ -54,6 +54,8 @@ pub(crate) struct Settings {
     /// The events of nested runs go on this run's stream.
     pub(crate) nested_events: bool,
     pub(crate) requests_expire_in: Option<Duration>,
+    /// That of the run around it, and once it has started all that applies to it.
+    pub(crate) redaction: Option<Redaction>,
     pub(crate) nesting: Option<Arc<Nesting>>,
 }
 
@@ -126,6 +128,16 @@ impl Settings {
 }
 
 impl Turn {
+    pub(crate) fn redaction(&self) -> Option<&Redaction> {
+        self.0.scope.settings.redaction.as_ref()
+    }
+
+    pub(crate) fn redact(&self, messages: &mut [Message]) {
+        if let Some(redaction) = self.redaction() {
+            redaction.messages(messages);
+        }
+    }
+
     /// For work under this turn: its values, its budgets and its cancellation. No engine retries
     /// such work, so its clients do.
     pub(crate) fn inner_settings(&self, nesting: Option<Nesting>) -> Settings {
@@ -138,6 +150,7 @@ impl Turn {
             is_external: false,
             nested_events: own.nested_events && nesting.is_some(),
             requests_expire_in: own.requests_expire_in,
+            redaction: own.redaction.clone(),
             nesting: nesting.map(Arc::new),
         }
     }

@@ -5,6 +5,7 @@ mod edge;
 mod graph;
 mod handoff;
 mod inputs;
+mod middleware;
 mod node;
 mod plan;
 mod step;

@@ -14,6 +14,8 @@ mod history;
 mod nested;
 mod nested_identity;
 mod questions;
+mod redaction;
+mod refusals;
 mod support;
 mod topologies;
 mod versions;

@@ -3,6 +3,7 @@
 mod budget;
 mod content;
 mod fallback;
+mod redact;
 mod retry;
 mod telemetry;
 mod timeout;
@@ -10,6 +11,7 @@ mod tool_results;
 
 pub use budget::TokenBudget;
 pub use fallback::Fallback;
+pub use redact::Redact;
 pub use retry::Retry;
 pub use telemetry::Telemetry;
 pub use timeout::Timeout;

@@ -8,6 +8,7 @@ use super::content;
 use crate::chat::{ChatResponse, ClientInfo, Usage};
 use crate::error::Error;
 use crate::future::BoxFuture;
+use crate::middleware::model_call::redact_request;
 use crate::middleware::{
     Layer, Middleware, ModelCall, NextModelCall, NextToolCall, ToolInvocation, TurnEnd,
 };
@@ -239,13 +240,16 @@ impl Middleware for Telemetry {
     fn around_model_call<'a>(
         &'a self,
         turn: &'a Turn,
-        call: ModelCall,
+        mut call: ModelCall,
         next: NextModelCall<'a>,
     ) -> BoxFuture<'a, Result<ChatResponse, Error>> {
         if tracing::level_filters::LevelFilter::current() < Level::INFO {
             return next.run(call);
         }
         Box::pin(async move {
+            if let Some(redaction) = turn.redaction().filter(|_| self.record_content) {
+                redact_request(&mut call.request, redaction);
+            }
             let (client, started) = (call.client.info(), Instant::now());
             let span = self.chat_span(turn, &call, &client);
             let ended = next.run(call).instrument(span.clone()).await;

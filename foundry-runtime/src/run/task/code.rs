@@ -96,10 +96,13 @@ impl Assignment<'_> {
         outputs
     }
 
-    async fn pause_or_fail(&self, error: ToolError) -> Result<Option<TaskOutput>, Error> {
+    async fn pause_or_fail(&self, mut error: ToolError) -> Result<Option<TaskOutput>, Error> {
         if let Some(requests) = error.awaited() {
             agent::pause(&self.turn, requests.to_vec()).await?;
             return Ok(None);
+        }
+        if let Some(redaction) = self.turn.redaction() {
+            error.redact(redaction);
         }
         let (step, cause) = (self.turn.name().to_owned(), error.cause());
         let failed = || ErrorKind::Step { step, cause }.into();
