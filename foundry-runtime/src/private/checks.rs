@@ -101,6 +101,17 @@ where
     }
 }
 
+#[diagnostic::do_not_recommend]
+impl<Element, F> ConditionMethod<Vec<Element>, [Element; 2]> for F
+where
+    Element: DeserializeOwned,
+    F: Fn(&[Element]) -> bool + Send + Sync + 'static,
+{
+    fn guard(self, edge: Edge) -> Edge {
+        edge.output_condition(move |list: &Vec<Element>| self(list))
+    }
+}
+
 pub fn guard<Output, Form>(
     edge: Edge,
     _: PhantomData<Output>,
@@ -171,6 +182,18 @@ where
 {
     fn each(self, edge: Edge) -> Edge {
         edge.each(self)
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<Element, F, T> ListMethod<Vec<Element>, [T; 2]> for F
+where
+    Element: DeserializeOwned,
+    T: Serialize + DeserializeOwned + 'static,
+    F: Fn(&[Element]) -> Vec<T> + Send + Sync + 'static,
+{
+    fn each(self, edge: Edge) -> Edge {
+        edge.each(move |list: &Vec<Element>| self(list))
     }
 }
 
