@@ -1,7 +1,7 @@
 //! SIGKILL on both sides of every record, and at seeded random moments, in every scenario.
 
 use crate::place::{Place, on_both};
-use crate::scenario::Scenario;
+use crate::scenario::{self, Scenario};
 use crate::trial::{Moment, Trial};
 
 /// The boundaries are dealt out among this many sessions, which is cheaper than one for each.
@@ -28,6 +28,7 @@ crash! {
     a_loop: Loop,
     items: Items,
     workflows_as_nodes: Workflows,
+    people_and_untrusted_text: People,
 }
 
 async fn crash_everywhere(place: Place, scenario: Scenario) {
@@ -62,4 +63,22 @@ async fn crash_everywhere(place: Place, scenario: Scenario) {
         "{scenario:?}: {boundaries} kills at boundaries, {kills} at random, {repeats} repeats"
     );
     assert!(repeats > 0, "no kill caught a tool in flight");
+}
+
+/// The kills compare with an undisturbed run, so that one has to do what the scenario is for.
+#[tokio::test]
+async fn the_people_scenario_gates_corrects_and_asks() {
+    let (outcome, calls) = scenario::undisturbed(Scenario::People).await;
+    let sent = calls.iter().filter(|call| call.label.starts_with("<send"));
+    assert_eq!(
+        sent.filter(|call| call.label.ends_with("after fetch>"))
+            .count(),
+        2
+    );
+    let text = outcome["text"].as_str().unwrap();
+    assert!(
+        text.contains("reply to Which? reply to And then?"),
+        "{text}"
+    );
+    assert_eq!(outcome["exposed_by"], "fetch");
 }

@@ -8,7 +8,7 @@ use crate::scenario::Scenario::{self, *};
 use crate::trial::{Moment, Trial};
 
 const SCENARIOS: &[Scenario] = &[
-    Agent, Handoff, GroupChat, Sequence, Graph, Nested, Loop, Items, Workflows,
+    Agent, Handoff, GroupChat, Sequence, Graph, Nested, Loop, Items, Workflows, People,
 ];
 /// A short life for each process makes a kill cheap, and lands more of them in a recovery.
 const MOST_NEWS: usize = 16;

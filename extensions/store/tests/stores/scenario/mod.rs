@@ -3,6 +3,7 @@
 
 mod flows;
 mod nested;
+mod people;
 mod topologies;
 mod witness;
 
@@ -14,6 +15,7 @@ use foundry_runtime::{Error, ErrorKind, RunResult, Runner, Session, Sessions, St
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+pub(crate) use self::people::answers;
 pub(crate) use self::witness::Call;
 use self::witness::Witness;
 
@@ -30,6 +32,7 @@ pub(crate) enum Scenario {
     Loop,
     Items,
     Workflows,
+    People,
 }
 
 pub(crate) fn runner(scenario: Scenario, see: impl Fn(Call) + Send + Sync + 'static) -> Runner {
@@ -55,6 +58,7 @@ pub(crate) fn runner(scenario: Scenario, see: impl Fn(Call) + Send + Sync + 'sta
         Scenario::Loop => flows::looping(&witness),
         Scenario::Items => flows::items(&witness),
         Scenario::Workflows => flows::workflows(&witness),
+        Scenario::People => people::runner(&witness),
     }
 }
 
@@ -79,15 +83,12 @@ pub(crate) fn descendant(session: &Session, path: &str) -> SessionKey {
     descendant.key().unwrap().clone()
 }
 
-/// Takes the session from wherever it is to its end, approving what is asked.
+/// Takes the session from wherever it is to its end, answering what is asked.
 pub(crate) async fn finish(runner: &Runner, session: &Session) -> Result<RunResult, Error> {
     loop {
         let result = match session.result().await? {
             None => runner.run("go").session(session).await?,
-            Some(so_far) => {
-                let answers = so_far.pending_approvals().iter().map(|r| r.approve());
-                runner.resume(session).answers(answers).await?
-            }
+            Some(so_far) => runner.resume(session).answers(answers(&so_far)).await?,
         };
         if *result.stop_reason() != StopReason::Paused {
             return Ok(result);
@@ -111,6 +112,7 @@ pub(crate) async fn outcome(session: &Session) -> Value {
         "stop_reason": result.stop_reason(),
         "usage": result.usage(),
     "loops": result.loops(),
+    "exposed_by": result.exposed_by(),
         "stages": Vec::from_iter(stages),
         "history": session.history().await.unwrap(),
     })
