@@ -4,6 +4,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use foundry_runtime::store::{SessionKey, Store, StoreError, StoredRecord};
 use foundry_runtime::topology::ExternalRun;
@@ -43,6 +44,8 @@ pub(crate) struct Request {
     pub(crate) events: EventDetail,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) nested_events: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) requests_expire_in: Option<Duration>,
 }
 
 pub(crate) fn child_key(session: &Session, name: &str) -> Result<SessionKey, Error> {

@@ -129,11 +129,15 @@ pub(crate) struct Page {
     pub(crate) outcomes: Vec<Outcome>,
     /// How many the log holds.
     pub(crate) total: usize,
-    /// The activity's task has no outcome yet: it waits for approval.
+    /// The activity's task has no outcome yet: it waits for the host.
     pub(crate) is_paused: bool,
     /// The ids of the paused tasks that have no answer yet.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) unanswered: Vec<usize>,
+    /// When the first request expires, of those that the activity's task or `unanswered` wait for.
+    /// It is no date, because the worker's clock decides, and Temporal's may be ahead.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) expires_in: Option<Duration>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

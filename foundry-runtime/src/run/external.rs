@@ -3,17 +3,18 @@
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::start::Start;
 use super::task::{Assigner, Report};
-use super::{Input, Runner};
+use super::{Input, Progress, Runner};
 use crate::error::{Error, ErrorKind};
-use crate::machine::{Outcome, Shape, Task};
+use crate::machine::Task;
+use crate::message::{Source, first_source};
 use crate::session::record::Change;
 use crate::session::state::{RunState, RunStatus};
-use crate::session::task_state::TaskState;
 use crate::session::{RunResult, Session};
 use crate::store::StoreError;
 use crate::turn::{Event, EventKind, Scope, Settings, Turn};
@@ -31,59 +32,6 @@ pub struct ExternalRun {
     settings: Settings,
     max_attempts: u32,
     events: Option<UnboundedSender<Event>>,
-}
-
-/// How far an [`ExternalRun`] has come. It holds no text of the conversation.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Progress {
-    /// The topology, as it was when the run started.
-    pub shape: Arc<Shape>,
-    /// The node that the run started at.
-    pub entry: usize,
-    /// Every outcome so far, in the log's order, which is the order to apply them in.
-    pub outcomes: Vec<Outcome>,
-    /// The tasks that have started and not ended.
-    pub running: Vec<Task>,
-    /// Those of them that wait for an answer. Run one again once it has any.
-    pub paused: Vec<Task>,
-    /// The run's end, or its interruption, is recorded.
-    pub is_closed: bool,
-}
-
-impl Progress {
-    fn of(run: &RunState) -> Self {
-        let is_closed = run.status != RunStatus::Open;
-        let mut running = run.machine().running();
-        running.retain(|_| !is_closed);
-        let mut paused = running.clone();
-        paused.retain(|task| {
-            run.tasks
-                .get(&task.id)
-                .is_some_and(|task| is_unanswered(task))
-        });
-        Self {
-            shape: Arc::clone(&run.shape),
-            entry: run.entry,
-            outcomes: run.outcomes.clone(),
-            running,
-            paused,
-            is_closed,
-        }
-    }
-
-    /// Whether nothing can go on until the host answers.
-    pub fn is_paused(&self) -> bool {
-        !self.paused.is_empty() && self.paused.len() == self.running.len()
-    }
-}
-
-fn is_unanswered(task: &TaskState) -> bool {
-    let mut awaited = task.approvals.iter().filter(|approval| {
-        let id = approval.request.id();
-        task.awaited.iter().any(|awaited| awaited == id)
-    });
-    awaited.clone().next().is_some() && awaited.all(|approval| approval.answer.is_none())
 }
 
 impl ExternalRun {
@@ -164,6 +112,13 @@ impl ExternalRun {
         self
     }
 
+    /// As [`Run::requests_expire_in`](super::Run::requests_expire_in).
+    #[must_use]
+    pub fn requests_expire_in(mut self, time: Duration) -> Self {
+        self.settings.requests_expire_in = Some(time);
+        self
+    }
+
     /// Starts a run on `input`, or with none resumes the session's.
     ///
     /// # Errors
@@ -235,6 +190,7 @@ impl ExternalRun {
         session.with_run(|run| run.check_shape(runner.shape(), &machine))??;
         self.settings.values.require(&runner.0.needs())?;
         session.redact_run(runner.0.redaction(None));
+        session.look_for_answers().await?;
         let scope = Arc::new(Scope::new(
             session.clone(),
             self.claim.clone(),
@@ -247,7 +203,10 @@ impl ExternalRun {
         let writes = || session.known().task(task.id).map(|t| t.writes);
         let writes_before = writes();
         let assigner = Assigner::new(&runner.0, &shape, &scope);
-        let report = assigner.assign(&machine, task)?.run(true).await;
+        let assignment = assigner.assign(&machine, task)?;
+        let turn = assignment.turn().clone();
+        turn.expose_to(self.unmarked_source(runner));
+        let report = assignment.run(true).await;
         if writes() != writes_before {
             *failures = 0;
         }
@@ -255,7 +214,17 @@ impl ExternalRun {
             Ok(Report::Cancelled) => return Err(ErrorKind::Cancelled.into()),
             Ok(_) => return Ok(()),
             Err(error) if matches!(error.kind(), ErrorKind::Chat(_)) => error,
-            Err(error) => return Err(error),
+            Err(error) => {
+                let is_recorded = !matches!(
+                    error.kind(),
+                    ErrorKind::Store(_) | ErrorKind::Changed { .. }
+                );
+                if is_recorded && turn.has_unrecorded_usage() {
+                    // If this is lost, as in a crash, a resume finds the tokens in the child sessions.
+                    let _ = turn.record_usage().await;
+                }
+                return Err(error);
+            }
         };
         *failures = failures.saturating_add(1);
         if *failures < self.max_attempts {
@@ -265,6 +234,17 @@ impl ExternalRun {
         let turn = Turn::new(Arc::clone(&scope), task, name, None, None);
         let error = error.kind().clone();
         turn.commit(Change::Failed { error }).await
+    }
+
+    /// The process that opened the run may have had code without the entry's `untrusted_input`. It
+    /// is too late to mark the stored input, so every task counts as having seen it.
+    fn unmarked_source(&self, runner: &Runner) -> Option<Source> {
+        let state = self.session.known();
+        let run = state.run.as_ref()?;
+        let entry = runner.shape().position(&run.shape.nodes[run.entry].name)?;
+        let is_untrusted = |node: usize| runner.0.nodes[node].body.trust().has_untrusted_input;
+        let is_unmarked = first_source(state.input()).is_none();
+        (is_unmarked && (is_untrusted(0) || is_untrusted(entry))).then(|| "input".into())
     }
 
     /// Records the run's verdict, or the `interruption`, unless its end is recorded already.

@@ -78,10 +78,11 @@ impl RunHandle {
         Events::new(self.clone())
     }
 
-    /// Answers a pending request, also while other branches run or no worker is up.
+    /// Answers a pending request or question, also while other branches run or no worker is up.
     ///
     /// # Errors
-    /// [`ErrorKind::UnknownApproval`] if the request was never made, or is answered or withdrawn.
+    /// [`ErrorKind::UnknownApproval`] if the request was never made, or is answered, withdrawn or
+    /// expired. [`ErrorKind::InvalidAnswer`] if a value or a correction does not fit its schema.
     /// After an error of Temporal the answer is recorded, and the run finds it within an hour.
     pub async fn answer(&self, answer: ApprovalAnswer) -> Result<(), Error> {
         let recorded = self.session().answer(answer).await;

@@ -60,6 +60,7 @@ impl RemoteRun {
                 max_attempts: 5,
                 events: EventDetail::default(),
                 nested_events: false,
+                requests_expire_in: None,
             },
             value_types: BTreeMap::new(),
             invalid_value: None,
@@ -101,6 +102,20 @@ impl RemoteRun {
     /// Stops the run `timeout` from now, even while it waits for approval.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.deadline = Some(SystemTime::now() + timeout.min(LONGEST_WAIT));
+        self
+    }
+
+    /// Has each request for approval, and each question, expire this long after it is made. The run
+    /// then wakes by itself: a call is denied, and a question fails.
+    pub fn requests_expire_in(mut self, time: Duration) -> Self {
+        self.request.requests_expire_in = Some(time);
+        self
+    }
+
+    /// Says that the input may hold text that an outsider wrote. Whoever sees it is exposed, for the
+    /// rest of the session.
+    pub fn untrusted_input(mut self) -> Self {
+        self.input = self.input.map(Input::untrusted);
         self
     }
 

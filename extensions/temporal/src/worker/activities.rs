@@ -87,11 +87,14 @@ impl Activities {
             let loaded = async {
                 let run = &this.runs.get(&load.run)?.run;
                 let progress = run.progress().await?;
-                let asked_for = progress.iter().filter(|_| load.with_unanswered);
-                let paused = asked_for.flat_map(|progress| &progress.paused);
-                let unanswered = paused.map(|task| task.id).take(MOST_UNANSWERED).collect();
+                let asked_for = progress.as_ref().filter(|_| load.with_unanswered);
+                let (unanswered, expires_in) = asked_for.map(unanswered).unwrap_or_default();
                 Ok(match report(run, progress, load.seen, None) {
-                    Report::Going(page) => Report::Going(Page { unanswered, ..page }),
+                    Report::Going(page) => Report::Going(Page {
+                        unanswered,
+                        expires_in,
+                        ..page
+                    }),
                     ended => ended,
                 })
             };
@@ -182,6 +185,9 @@ impl Activities {
         if let Some(tokens) = request.token_budget {
             run = run.token_budget(tokens);
         }
+        if let Some(time) = request.requests_expire_in {
+            run = run.requests_expire_in(time);
+        }
         if request.nested_events {
             run = run.nested_events();
         }
@@ -207,12 +213,24 @@ impl Activities {
     }
 }
 
+/// The ids of the paused tasks, and the time until one of them has a request expire.
+fn unanswered(progress: &Progress) -> (Vec<usize>, Option<Duration>) {
+    let ids = progress.paused.iter().map(|task| task.id);
+    // A task with no time left is not paused, and runs without a timer.
+    let times = progress.expiries.iter().map(|&(_, left)| left);
+    (
+        ids.take(MOST_UNANSWERED).collect(),
+        times.filter(|left| !left.is_zero()).min(),
+    )
+}
+
 fn report(run: &ExternalRun, now: Option<Progress>, seen: usize, task: Option<Task>) -> Report {
     let progress = match now {
         None => return Report::Ended(Ending::Superseded),
         Some(progress) if progress.is_closed => return Report::Ended(recorded_ending(run)),
         Some(progress) => progress,
     };
+    let expiry = progress.expiries.iter().find(|(of, _)| Some(*of) == task);
     let total = progress.outcomes.len();
     let outcomes = progress.outcomes.into_iter().skip(seen);
     Report::Going(Page {
@@ -222,6 +240,7 @@ fn report(run: &ExternalRun, now: Option<Progress>, seen: usize, task: Option<Ta
         // Not `paused`: an answer may have come since the task stopped, and its signal wakes it.
         is_paused: task.is_some_and(|task| progress.running.contains(&task)),
         unanswered: Vec::new(),
+        expires_in: expiry.map(|&(_, left)| left),
     })
 }
 

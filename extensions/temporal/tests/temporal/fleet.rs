@@ -13,7 +13,7 @@ use foundry_temporal_app::{Call, Caller, Probe};
 use prost::Message;
 use tempfile::TempDir;
 
-use crate::flows;
+use crate::{flows, people};
 
 /// Only a test that has failed waits this long.
 const PATIENCE: Duration = Duration::from_secs(400);
@@ -185,6 +185,7 @@ async fn worker_process() {
     let worker = temporal
         .worker(&foundry)
         .register(flows::inbox(&foundry))
+        .register(people::desk(&foundry))
         .accept::<Caller>("caller")
         .max_concurrent_tasks(env::var("WORKER_SLOTS").unwrap().parse().unwrap())
         .shutdown_grace(Duration::from_millis(1));

@@ -9,6 +9,7 @@ mod history;
 mod lifecycle;
 mod limits;
 mod outage;
+mod people;
 mod topologies;
 mod versions;
 mod workers;
