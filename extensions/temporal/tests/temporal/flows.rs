@@ -15,7 +15,7 @@ use foundry_temporal_app::generated::Workflows as _;
 use futures::{StreamExt as _, TryStreamExt as _};
 use serde_json::json;
 
-use crate::fleet::{Fleet, kind, patiently};
+use crate::fleet::{Fleet, kind, patiently, run_error};
 use crate::history::whole_history;
 use crate::topologies::{names, outline};
 
@@ -143,6 +143,25 @@ async fn a_missing_value_is_refused_by_its_types_name() {
     let resumed = fleet.temporal.resume(&inbox, &fleet.owner, "1");
     let resumed = resumed.value("caller", json!("bo")).start().await.unwrap();
     assert!(approve_all(&resumed).await.text().starts_with("bo read 1"));
+    worker.abort();
+}
+
+#[tokio::test]
+async fn a_budget_that_ends_in_a_delegate_records_what_that_used() {
+    let fleet = Fleet::new().await;
+    let boss = AgentOptions::new("boss").instructions("Web");
+    let boss = boss.delegate(fleet.foundry.agent_named("Web").unwrap());
+    let boss = fleet.foundry.create_agent(boss).unwrap();
+    let worker = tokio::spawn(fleet.temporal.worker(&fleet.foundry).register(&boss).run());
+    let error = run_error(patiently(fleet.temporal.run(&boss, "Go").token_budget(20)).await);
+    assert_eq!(
+        *error.kind(),
+        ErrorKind::Budget {
+            limit: 20,
+            used: 20
+        }
+    );
+    assert_eq!(error.partial_result().unwrap().usage().total_tokens(), 20);
     worker.abort();
 }
 
