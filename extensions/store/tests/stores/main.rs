@@ -13,3 +13,4 @@ mod soak;
 mod sqlite;
 mod trial;
 mod version_1;
+mod version_2;

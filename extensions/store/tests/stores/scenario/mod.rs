@@ -4,6 +4,7 @@
 mod flows;
 mod nested;
 mod people;
+pub(crate) mod rare;
 mod topologies;
 mod witness;
 
