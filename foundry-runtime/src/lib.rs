@@ -21,6 +21,7 @@
 mod agent;
 mod backoff;
 mod chat;
+mod client;
 mod error;
 pub mod flow;
 mod foundry;
@@ -57,9 +58,10 @@ pub mod __private;
 
 pub use agent::{Agent, AgentOptions, DeclaredAgent};
 pub use chat::{
-    ChatClient, ChatError, ChatErrorKind, ChatRequest, ChatResponse, ClientInfo, Delta, DeltaSink,
-    FinishReason, OutputSchema, ToolChoice, Usage, WebSearch,
+    ChatError, ChatErrorKind, ChatRequest, ChatResponse, FinishReason, OutputSchema, ToolChoice,
+    Usage,
 };
+pub use client::{ChatClient, ClientInfo, Delta, DeltaSink, WebSearch};
 pub use error::{Error, ErrorKind};
 pub use foundry::{Foundry, FoundryBuilder, PluginInfo, Registry, Toolbox};
 pub use foundry_macros::{

@@ -1,13 +1,11 @@
-//! The [`ChatClient`] seam: one model call, whole or streamed.
+//! What a model call is given and gives back.
 
-mod client;
 mod error;
 mod request;
 mod response;
 #[cfg_attr(not(feature = "__http"), allow(dead_code))]
 pub(crate) mod values;
 
-pub use client::{ChatClient, ClientInfo, Delta, DeltaSink, WebSearch};
 pub use error::{ChatError, ChatErrorKind};
 pub use request::{ChatRequest, OutputSchema, ToolChoice};
 pub use response::{ChatResponse, FinishReason, Usage};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::Toolbox;
 use super::declarations::FunctionDecl;
 use crate::agent::{Agent, AgentOptions, Definition, ToolSource, check_tool_names};
-use crate::chat::ChatClient;
+use crate::client::ChatClient;
 use crate::limits::MAX_ROUNDS;
 use crate::middleware::{Middleware, Stack};
 use crate::names;

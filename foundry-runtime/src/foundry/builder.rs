@@ -5,7 +5,7 @@ use super::agents::Bindings;
 use super::workflows::Assembly;
 use super::{Foundry, Inner, Registry};
 use crate::agent::{Agent, DeclaredAgent};
-use crate::chat::ChatClient;
+use crate::client::ChatClient;
 use crate::error::Error;
 use crate::middleware::{Middleware, Telemetry};
 use crate::problem::{Problem, Problems};

@@ -5,9 +5,8 @@ use std::sync::Arc;
 
 use super::agents::Bindings;
 use crate::agent::{Agent, AgentOptions};
-use crate::chat::{
-    ChatClient, ChatError, ChatErrorKind, ChatRequest, ChatResponse, ClientInfo, DeltaSink,
-};
+use crate::chat::{ChatError, ChatErrorKind, ChatRequest, ChatResponse};
+use crate::client::{ChatClient, ClientInfo, DeltaSink};
 use crate::future::BoxFuture;
 use crate::problem::Problem;
 use crate::workflow::{Plan, Workflow};

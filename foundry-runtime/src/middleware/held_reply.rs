@@ -1,4 +1,4 @@
-use crate::chat::Delta;
+use crate::client::Delta;
 use crate::message::{HeldText, Redaction};
 use crate::sync::Mutex;
 

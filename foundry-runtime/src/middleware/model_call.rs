@@ -3,7 +3,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::Middleware;
 use super::held_reply::HeldReply;
-use crate::chat::{ChatClient, ChatRequest, ChatResponse, Delta, DeltaSink};
+use crate::chat::{ChatRequest, ChatResponse};
+use crate::client::{ChatClient, Delta, DeltaSink};
 use crate::error::Error;
 use crate::future::BoxFuture;
 use crate::message::{Redaction, first_source};

@@ -4,9 +4,8 @@ use super::client::Client;
 use super::messages::Messages;
 use super::quirks::Quirk;
 use super::settings::{self, Names, Settings, common_settings};
-use crate::chat::{
-    ChatClient, ChatError, ChatRequest, ChatResponse, ClientInfo, DeltaSink, WebSearch,
-};
+use crate::chat::{ChatError, ChatRequest, ChatResponse};
+use crate::client::{ChatClient, ClientInfo, DeltaSink, WebSearch};
 use crate::future::BoxFuture;
 use crate::message::Part;
 

@@ -12,9 +12,8 @@ use super::output::{self, AnswerTool, OutputMode};
 use super::quirks::{self, Quirk, Quirks, SharedQuirks};
 use super::settings::{Settings, config_error};
 use super::{files, schema, thinking};
-use crate::chat::{
-    ChatError, ChatRequest, ChatResponse, ClientInfo, Delta, DeltaSink, ToolChoice, WebSearch,
-};
+use crate::chat::{ChatError, ChatRequest, ChatResponse, ToolChoice};
+use crate::client::{ClientInfo, Delta, DeltaSink, WebSearch};
 
 pub(crate) struct Client {
     route: Route,
@@ -303,11 +302,11 @@ impl fmt::Debug for Client {
 #[cfg(feature = "openai")]
 macro_rules! delegate_chat_client {
     ($client:ty) => {
-        impl $crate::chat::ChatClient for $client {
+        impl $crate::client::ChatClient for $client {
             fn complete<'a>(
                 &'a self,
                 request: &'a $crate::chat::ChatRequest,
-                sink: Option<&'a dyn $crate::chat::DeltaSink>,
+                sink: Option<&'a dyn $crate::client::DeltaSink>,
             ) -> $crate::future::BoxFuture<
                 'a,
                 Result<$crate::chat::ChatResponse, $crate::chat::ChatError>,
@@ -315,11 +314,11 @@ macro_rules! delegate_chat_client {
                 Box::pin(self.0.complete(request, sink, &[]))
             }
 
-            fn info(&self) -> $crate::chat::ClientInfo {
+            fn info(&self) -> $crate::client::ClientInfo {
                 self.0.info()
             }
 
-            fn web_search(&self) -> $crate::chat::WebSearch {
+            fn web_search(&self) -> $crate::client::WebSearch {
                 self.0.web_search()
             }
         }

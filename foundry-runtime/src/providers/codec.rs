@@ -10,7 +10,8 @@ use super::json::Lenient;
 use super::quirks::{Quirk, Quirks};
 use super::thinking::Splitter;
 use super::transport::BoxDecoder;
-use crate::chat::{ChatRequest, ChatResponse, Delta, DeltaSink, ToolChoice};
+use crate::chat::{ChatRequest, ChatResponse, ToolChoice};
+use crate::client::{Delta, DeltaSink};
 use crate::message::{Citation, Part, ProviderData};
 use crate::sync::Mutex;
 

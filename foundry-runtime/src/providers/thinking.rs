@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::chat::{ChatRequest, ChatResponse, Delta, FinishReason};
+use crate::chat::{ChatRequest, ChatResponse, FinishReason};
+use crate::client::Delta;
 use crate::message::{Part, ProviderData, Role};
 
 /// Tags that models are trained to write.

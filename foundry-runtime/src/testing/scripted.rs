@@ -6,10 +6,8 @@ use std::time::Duration;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::chat::{
-    ChatClient, ChatError, ChatErrorKind, ChatRequest, ChatResponse, ClientInfo, Delta, DeltaSink,
-    Usage,
-};
+use crate::chat::{ChatError, ChatErrorKind, ChatRequest, ChatResponse, Usage};
+use crate::client::{ChatClient, ClientInfo, Delta, DeltaSink};
 use crate::future::BoxFuture;
 use crate::message::{Message, Part, Role, ToolCall};
 use crate::names;

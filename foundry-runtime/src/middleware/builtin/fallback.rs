@@ -1,6 +1,7 @@
 use std::sync::Arc;
 
-use crate::chat::{ChatClient, ChatErrorKind, ChatResponse, FinishReason};
+use crate::chat::{ChatErrorKind, ChatResponse, FinishReason};
+use crate::client::ChatClient;
 use crate::error::{Error, ErrorKind};
 use crate::future::BoxFuture;
 use crate::middleware::{Layer, Middleware, ModelCall, NextModelCall};

@@ -5,7 +5,8 @@ use tracing::field::Empty;
 use tracing::{Instrument as _, Level, Span};
 
 use super::content;
-use crate::chat::{ChatResponse, ClientInfo, Usage};
+use crate::chat::{ChatResponse, Usage};
+use crate::client::ClientInfo;
 use crate::error::Error;
 use crate::future::BoxFuture;
 use crate::middleware::model_call::redact_request;

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::chat::{ChatError, ChatErrorKind, ChatResponse, Delta, FinishReason, Usage};
+use crate::chat::{ChatError, ChatErrorKind, ChatResponse, FinishReason, Usage};
+use crate::client::Delta;
 use crate::message::{Part, ToolCall};
 use crate::providers::codec::{self, Reader};
 use crate::providers::json::{Lenient, count};

@@ -1,7 +1,9 @@
+//! The [`ChatClient`] seam: one model call, whole or streamed.
+
 use std::fmt;
 use std::sync::Arc;
 
-use super::{ChatError, ChatRequest, ChatResponse};
+use crate::chat::{ChatError, ChatRequest, ChatResponse};
 use crate::future::BoxFuture;
 use crate::tool::Tool;
 
