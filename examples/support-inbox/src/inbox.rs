@@ -47,20 +47,17 @@ impl Clerk {
     }
 }
 
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Files(Vec<File>);
-
-#[foundry_step(name = "attachments", output = Files, untrusted)]
+#[foundry_step(name = "attachments", output = Vec<File>, untrusted)]
 #[agent_graph_edge("inbox", Reader, each = one_by_one, max_items = 10)]
 #[derive(Default)]
 pub(crate) struct Attachments;
 
 impl Attachments {
-    fn run(&self, email: Given<Email>) -> Files {
-        Files(email.attachments.clone())
+    fn run(&self, email: Given<Email>) -> Vec<File> {
+        email.attachments.clone()
     }
 
-    fn one_by_one(Files(files): &Files) -> Vec<Message> {
+    fn one_by_one(files: &[File]) -> Vec<Message> {
         let message = |file: &File| Message::user("Here is one.").with_file(file.clone());
         files.iter().map(message).collect()
     }
