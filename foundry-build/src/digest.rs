@@ -1,15 +1,24 @@
 //! A 64-bit digest that stays fast in an unoptimised build script, where SipHash does not.
 
-use std::hash::{Hash, Hasher};
+use std::hash::{BuildHasherDefault, Hash, Hasher};
 
 /// Detects change and damage. It is no defence against someone who picks the input.
 pub(crate) struct Digest(u64);
 
 impl Digest {
     pub(crate) fn of(value: &(impl Hash + ?Sized)) -> u64 {
-        let mut digest = Self(0x243f_6a88_85a3_08d3);
+        let mut digest = Self::default();
         value.hash(&mut digest);
         digest.0
+    }
+}
+
+/// Hashes the keys of a map, where they are indices that the generator has made itself.
+pub(crate) type Quick = BuildHasherDefault<Digest>;
+
+impl Default for Digest {
+    fn default() -> Self {
+        Self(0x243f_6a88_85a3_08d3)
     }
 }
 

@@ -3,7 +3,7 @@
 use super::Checker;
 use crate::finding::BEFORE_PATH;
 use crate::flow::{Exposure, Trail};
-use crate::model::{Approval, Model};
+use crate::model::{Approval, Function, FunctionKind, Model};
 use crate::rules::Code;
 
 impl Checker<'_> {
@@ -16,12 +16,17 @@ impl Checker<'_> {
                 self.error(Code::NotInert, place, message, help);
             }
         }
-        let Some(exposure) = Exposure::of(model) else {
+        let is_open = |function: &Function| {
+            function.kind == FunctionKind::Agent
+                && function.approval == Approval::Never
+                && !function.is_harmless
+        };
+        let has_open = model.functions.iter().any(is_open);
+        let Some(exposure) = has_open.then(|| Exposure::of(model)).flatten() else {
             return;
         };
         for (id, function) in model.functions.iter().enumerate() {
-            if function.approval == Approval::Never
-                && !function.is_harmless
+            if is_open(function)
                 && let Some(trail) = exposure.to_function(id)
             {
                 let message = format!(

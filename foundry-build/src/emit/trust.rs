@@ -78,5 +78,11 @@ pub(super) fn unseen(model: &Model, exposure: &Exposure<'_>) -> impl Iterator<It
 }
 
 fn path(text: &str) -> String {
-    prose(&text.replace(" -> ", " → "))
+    // Only a workflow's name, which is quoted, can hold anything that Markdown would act on.
+    let text = text.replace(" -> ", " → ");
+    if text.contains('"') {
+        prose(&text)
+    } else {
+        text
+    }
 }

@@ -3,6 +3,7 @@
 //! It mirrors what the runtime exposes, and its size is in proportion to the declarations.
 
 use super::Flow;
+use crate::digest::Quick;
 use crate::model::{FunctionId, FunctionKind, Model, Type, TypeId, Workflow, WorkflowKind};
 use std::collections::{HashMap, HashSet};
 
@@ -57,7 +58,7 @@ pub(super) struct Channels<'m> {
     model: &'m Model,
     /// In source order, so that of two shortest paths it is always the same that is found.
     pub(super) sources: Vec<Spot>,
-    pub(super) from: HashMap<Spot, Vec<(Channel, Spot)>>,
+    pub(super) from: HashMap<Spot, Vec<(Channel, Spot)>, Quick>,
     /// For each workflow that has been added, whether its input can reach its answer.
     passes_input: HashMap<usize, bool>,
 }
@@ -67,7 +68,7 @@ impl<'m> Channels<'m> {
         let mut this = Self {
             model,
             sources: Vec::new(),
-            from: HashMap::new(),
+            from: HashMap::default(),
             passes_input: HashMap::new(),
         };
         for (id, function) in model.functions.iter().enumerate() {
@@ -114,7 +115,7 @@ impl<'m> Channels<'m> {
     }
 
     fn leads_through(&self, stage: Stage) -> bool {
-        let (mut work, mut seen) = (vec![Spot::Input(stage)], HashSet::new());
+        let (mut work, mut seen) = (vec![Spot::Input(stage)], HashSet::<_, Quick>::default());
         while let Some(spot) = work.pop() {
             let next = self
                 .from

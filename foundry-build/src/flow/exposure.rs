@@ -5,6 +5,7 @@
 //! does not expose its other callers.
 
 use super::channels::{Channel, Channels, Spot, Stage};
+use crate::digest::Quick;
 use crate::model::{FunctionId, Model, TypeId, WorkflowKind};
 use std::collections::{HashMap, HashSet, VecDeque};
 
@@ -21,7 +22,7 @@ pub(crate) struct Exposure<'m> {
     model: &'m Model,
     steps: Vec<Step>,
     /// The step by which each spot is first reached.
-    first: HashMap<Spot, usize>,
+    first: HashMap<Spot, usize, Quick>,
 }
 
 /// A shortest path from a source.
@@ -47,13 +48,13 @@ impl<'m> Exposure<'m> {
         let mut this = Self {
             model,
             steps: Vec::new(),
-            first: HashMap::new(),
+            first: HashMap::default(),
         };
         let sources = channels.sources.iter();
         let mut queue: VecDeque<_> = sources
             .map(|&spot| (Step { spot, before: None }, false))
             .collect();
-        let mut seen = HashSet::new();
+        let mut seen = HashSet::<_, Quick>::default();
         while let Some((step, has_gone_down)) = queue.pop_front() {
             let (spot, index) = (step.spot, this.steps.len());
             if !seen.insert((spot, has_gone_down)) {
