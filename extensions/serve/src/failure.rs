@@ -75,7 +75,8 @@ impl Notice {
             ErrorKind::Chat(error) => match error.kind {
                 ChatErrorKind::ContextLength => (
                     "context_length",
-                    "The conversation is too long for the model. Start a new one.",
+                    "The conversation is too long for the model, or the model ran out of room before \
+                     it answered. Try a new one.",
                 ),
                 ChatErrorKind::Refusal => ("refused", "The model declined to answer."),
                 _ if error.is_transient() => (
@@ -84,6 +85,8 @@ impl Notice {
                 ),
                 _ => ("model", "The request to the model failed."),
             },
+            ErrorKind::InputRefused { .. } => ("input_refused", "That message was not accepted."),
+            ErrorKind::AnswerRefused { .. } => ("answer_refused", "The answer was withheld."),
             ErrorKind::Cancelled => ("cancelled", "The run was stopped."),
             ErrorKind::Deadline => ("timeout", "The run took too long, and was stopped."),
             ErrorKind::Budget { .. } => ("budget", "The run used up its token budget."),

@@ -13,6 +13,7 @@ mod live;
 mod nesting;
 mod processes;
 mod questions;
+mod refusals;
 mod runners;
 mod shapes;
 mod teller;
