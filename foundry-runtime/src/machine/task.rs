@@ -9,7 +9,7 @@ pub struct Task {
     /// Unique within a run. In a conversation it is the turn's number. A node that runs once has
     /// its index, and one that runs again, in a loop or for items, has further ids.
     pub id: usize,
-    /// An index into [`Shape::nodes`].
+    /// An index into [`Shape::nodes`](super::Shape::nodes).
     pub node: usize,
 }
 
