@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 
 use serde::de::DeserializeOwned;
 
-use super::witness;
+use super::{Probe, witness};
 use crate::agent::AgentOptions;
 use crate::session::DeclaredNode;
 use crate::spec::ToolSpec;
@@ -192,6 +192,23 @@ macro_rules! methods {
 
 methods!(A B C D E F G H I J K L M N O P);
 
+/// Settles a generic parameter of `run`, such as `&impl Debug`, as `&Inputs`. It asks as
+/// `dispatch` does, and does nothing for any other method.
+pub trait TakesInputs<This, Returned> {
+    fn foundry_settle(&self) {}
+}
+
+impl<'a, This, Returned, Method> TakesInputs<&'a This, Returned> for Probe<Method> where
+    Method: FnOnce(&'a This, &'a Inputs) -> Returned
+{
+}
+
+pub trait TakesOthers {
+    fn foundry_settle(&self) {}
+}
+
+impl<Method> TakesOthers for &Probe<Method> {}
+
 /// A method, and what it needs. Both come from one function so that rustc objects only once.
 pub struct Injected<Call, Taker> {
     pub call: Call,
@@ -237,13 +254,17 @@ pub fn instructions_method<'a, Returned, Form, Method: InstructionsMethod<'a, Re
 macro_rules! __foundry_step {
     ($name:expr, $instances:expr, $run:expr, $make:ident $(, $output:expr)?) => {{
         #[allow(unused_imports)]
-        use $crate::__private::{IsFuture as _, IsReady as _, Probe};
+        use $crate::__private::{
+            IsFuture as _, IsReady as _, Probe, TakesInputs as _, TakesOthers as _,
+        };
         let this = $instances.get($crate::__private::default_of!(Self))?;
         let step = $crate::Step::$make($name, move |inputs| {
             let this = ::std::sync::Arc::clone(&this);
             async move {
                 let running = {
-                    let (method, injected) = $crate::__private::step_method($run);
+                    let method = $run;
+                    (&Probe::of(&method)).foundry_settle();
+                    let (method, injected) = $crate::__private::step_method(method);
                     let returned = (injected.call)(method, &*this, &inputs)?;
                     let timing = (&Probe::of(&returned)).foundry_timing();
                     timing.then(returned, |value| {
@@ -255,7 +276,9 @@ macro_rules! __foundry_step {
                 running.await
             }
         });
-        ($crate::__private::step_method($run).1.declare)(step)
+        let method = $run;
+        (&Probe::of(&method)).foundry_settle();
+        ($crate::__private::step_method(method).1.declare)(step)
     }};
 }
 
