@@ -1,0 +1,1 @@
+//! Evaluation, record and replay, and prices for Foundry agents.
