@@ -9,24 +9,24 @@ pub mod generated {
 
 #[cfg(doctest)]
 mod pages {
-    #[doc = include_str!("../../docs/agents.md")]
+    #[doc = include_str!("../../../docs/agents.md")]
     struct Agents;
 
-    #[doc = include_str!("../../docs/http.md")]
+    #[doc = include_str!("../../../docs/http.md")]
     struct Http;
 
-    #[doc = include_str!("../../docs/middleware.md")]
+    #[doc = include_str!("../../../docs/middleware.md")]
     struct Middleware;
 
-    #[doc = include_str!("../../docs/people.md")]
+    #[doc = include_str!("../../../docs/people.md")]
     struct People;
 
-    #[doc = include_str!("../../docs/providers.md")]
+    #[doc = include_str!("../../../docs/providers.md")]
     struct Providers;
 
-    #[doc = include_str!("../../docs/serving.md")]
+    #[doc = include_str!("../../../docs/serving.md")]
     struct Serving;
 
-    #[doc = include_str!("../../docs/topologies.md")]
+    #[doc = include_str!("../../../docs/topologies.md")]
     struct Topologies;
 }
