@@ -16,6 +16,7 @@ use crate::{Caller, Error, Failure, Page, Rejection, Server, ToolDetail, Upload}
 type Answer<T> = BoxFuture<'static, Result<T, Rejection>>;
 pub(crate) type AuthenticateHook = Box<dyn Fn(Parts) -> Answer<Caller> + Send + Sync>;
 pub(crate) type UploadHook = Box<dyn Fn(Caller, Upload) -> Answer<String> + Send + Sync>;
+pub(crate) type RemovalHook = Box<dyn Fn(Caller, String) -> Answer<()> + Send + Sync>;
 pub(crate) type FailureHook = Box<dyn Fn(Failure<'_>) + Send + Sync>;
 
 #[derive(Debug)]
@@ -56,6 +57,7 @@ pub struct ServerBuilder {
     sessions: Sessions,
     authenticate: Option<AuthenticateHook>,
     uploads: Option<UploadHook>,
+    on_upload_removed: Option<RemovalHook>,
     on_failure: Option<FailureHook>,
     routes: Router,
     page: Option<Page>,
@@ -73,6 +75,7 @@ impl ServerBuilder {
             sessions: Sessions::in_memory(),
             authenticate: None,
             uploads: None,
+            on_upload_removed: None,
             on_failure: None,
             routes: Router::new(),
             page: None,
@@ -111,6 +114,20 @@ impl ServerBuilder {
         F: Future<Output = Result<String, Rejection>> + Send + 'static,
     {
         self.uploads = Some(Box::new(move |caller, file| Box::pin(hook(caller, file))));
+        self
+    }
+
+    /// Takes `DELETE /uploads?name=…`, which the page sends when the user removes an attachment
+    /// before sending it. The hook deletes the caller's [upload](Self::uploads) of that name, if
+    /// there is one.
+    pub fn on_upload_removed<F>(
+        mut self,
+        hook: impl Fn(Caller, String) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<(), Rejection>> + Send + 'static,
+    {
+        self.on_upload_removed = Some(Box::new(move |caller, name| Box::pin(hook(caller, name))));
         self
     }
 
@@ -255,6 +272,7 @@ impl ServerBuilder {
             sessions: self.sessions,
             authenticate: self.authenticate,
             uploads: self.uploads,
+            on_upload_removed: self.on_upload_removed,
             on_failure: self.on_failure,
             disclosure: self.disclosure,
             has_untrusted_input: self.has_untrusted_input,

@@ -16,6 +16,7 @@
 //! | `GET /threads` | Lists the caller's conversations. |
 //! | `GET`, `DELETE /threads/{id}` | Reads or removes one. |
 //! | `POST /uploads?name=…` | Hands a file to the [`uploads`](ServerBuilder::uploads) hook. |
+//! | `DELETE /uploads?name=…` | Hands its name to [`on_upload_removed`](ServerBuilder::on_upload_removed). |
 //! | `GET /`, `/page/…` | The [`Page`]. |
 
 mod admission;

@@ -12,7 +12,7 @@ use tokio::net::TcpListener;
 
 use crate::admission::Admission;
 use crate::agui::Thread;
-use crate::builder::{AuthenticateHook, FailureHook, Limits, UploadHook};
+use crate::builder::{AuthenticateHook, FailureHook, Limits, RemovalHook, UploadHook};
 use crate::cache::Cache;
 use crate::connections::{self, Connections};
 use crate::disclosure::Disclosure;
@@ -28,6 +28,7 @@ pub(crate) struct Host {
     pub(crate) sessions: Sessions,
     pub(crate) authenticate: Option<AuthenticateHook>,
     pub(crate) uploads: Option<UploadHook>,
+    pub(crate) on_upload_removed: Option<RemovalHook>,
     pub(crate) on_failure: Option<FailureHook>,
     pub(crate) disclosure: Disclosure,
     pub(crate) has_untrusted_input: bool,
@@ -57,6 +58,9 @@ impl Server {
             .route("/threads/{id}", get(threads::read).delete(threads::delete));
         if host.uploads.is_some() {
             own = own.route("/uploads", post(upload::receive));
+        }
+        if host.on_upload_removed.is_some() {
+            own = own.route("/uploads", axum::routing::delete(upload::remove));
         }
         if let Some(page) = &page {
             own = own.merge(page.settings_route(&host));

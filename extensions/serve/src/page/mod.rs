@@ -1,11 +1,14 @@
 //! The page: static files, and one route that tells them what is hosted.
 
+mod markdown;
+
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use axum::extract::OriginalUri;
 use axum::http::header;
 use axum::response::{Html, IntoResponse};
-use axum::routing::get;
+use axum::routing::{get, post};
 use axum::{Json, Router};
 use serde_json::json;
 
@@ -16,6 +19,8 @@ const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; i
     connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
     require-trusted-types-for 'script'; trusted-types 'none'";
 
+const DELETE_NOTICE: &str = "What its tools did or saved, and any files that you attached, remain.";
+
 macro_rules! files {
     ($($media_type:literal: $($name:literal),+;)+) => {
         [$($((concat!("/page/", $name), $media_type, include_str!($name))),+),+]
@@ -25,6 +30,8 @@ macro_rules! files {
 const FILES: &[(&str, &str, &str)] = &files! {
     "image/svg+xml": "icon.svg";
     "text/css; charset=utf-8": "page.css";
+    "text/css; charset=utf-8": "markdown.css";
+    "text/javascript; charset=utf-8": "attachments.js", "markdown.js", "panels.js";
     "text/javascript; charset=utf-8": "api.js", "approvals.js", "chat.js", "composer.js", "dom.js",
         "fields.js", "layout.js", "main.js", "timeline.js", "topology.js";
 };
@@ -38,6 +45,9 @@ const FILES: &[(&str, &str, &str)] = &files! {
 pub struct Page {
     title: Option<String>,
     greeting: Option<String>,
+    labels: BTreeMap<String, String>,
+    panels: Vec<serde_json::Value>,
+    delete_notice: Option<String>,
 }
 
 impl Page {
@@ -58,14 +68,42 @@ impl Page {
         self
     }
 
+    /// Shows `text` in place of the name of an agent, a node or a tool. Events keep the name.
+    pub fn label(mut self, name: impl Into<String>, text: impl Into<String>) -> Self {
+        self.labels.insert(name.into(), text.into());
+        self
+    }
+
+    /// Adds a button that shows the Markdown at `path`, which is one of the server's
+    /// [`routes`](crate::ServerBuilder::routes). The page asks for it as the signed-in user, with
+    /// `?thread=` and the id of the conversation on view.
+    pub fn panel(mut self, title: impl Into<String>, path: impl Into<String>) -> Self {
+        let panel = json!({ "title": title.into(), "path": path.into() });
+        self.panels.push(panel);
+        self
+    }
+
+    /// Tells a user who deletes a conversation what remains of it. By default the page says that
+    /// attached files and the effects of tools do.
+    pub fn delete_notice(mut self, notice: impl Into<String>) -> Self {
+        self.delete_notice = Some(notice.into());
+        self
+    }
+
     pub(crate) fn settings_route(&self, host: &Host) -> Router<Arc<Host>> {
         let settings = Arc::new(json!({
             "title": self.title.as_deref().unwrap_or(host.runner.name()),
             "greeting": self.greeting,
+            "labels": self.labels,
+            "panels": self.panels,
+            "deleteNotice": self.delete_notice.as_deref().unwrap_or(DELETE_NOTICE),
+            "removesUploads": host.on_upload_removed.is_some(),
             "shape": host.runner.shape(),
             "maxUploadBytes": host.uploads.as_ref().map(|_| host.limits.upload_bytes),
         }));
-        Router::new().route("/page/settings", get(async move || Json(settings.clone())))
+        Router::new()
+            .route("/page/markdown", post(markdown::parse_texts))
+            .route("/page/settings", get(async move || Json(settings.clone())))
     }
 
     pub(crate) fn file_routes() -> Router {
@@ -96,6 +134,8 @@ async fn index(OriginalUri(uri): OriginalUri) -> impl IntoResponse {
     }
     let headers = [
         (header::CONTENT_SECURITY_POLICY, POLICY),
+        // Browsers otherwise look up the host of each link, whose name can carry data out.
+        (header::X_DNS_PREFETCH_CONTROL, "off"),
         (header::REFERRER_POLICY, "same-origin"),
     ];
     let html = include_str!("index.html").replace("{folder}", &folder);
