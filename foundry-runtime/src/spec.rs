@@ -1,12 +1,14 @@
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::type_key::TypeKey;
 
 /// What a model is told about a tool.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+///
+/// Its serde form has the public fields only, so a copy made that way is not marked `untrusted`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ToolSpec {
     /// The published name: 1 to 64 of `A-Z a-z 0-9 _ -`.
@@ -16,6 +18,7 @@ pub struct ToolSpec {
     /// The JSON Schema of the arguments, which are an object.
     pub parameters: Value,
     /// A call waits for the host's approval.
+    #[serde(default)]
     pub requires_approval: bool,
     #[serde(skip)]
     pub(crate) needs: Vec<TypeKey>,
@@ -28,8 +31,9 @@ pub struct ToolSpec {
 }
 
 /// What is known of the harm that a call can do, if an outsider picks its arguments.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 enum Harm {
+    #[default]
     Unknown,
     None,
     NeedsApproval,

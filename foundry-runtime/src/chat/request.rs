@@ -1,13 +1,17 @@
 use std::sync::Arc;
 
 use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::message::{File, Message};
 use crate::spec::ToolSpec;
 
 /// Everything that one model call is given.
-#[derive(Clone, Debug, Default, PartialEq)]
+///
+/// Its serde form has all of it, but for those marks on a [`ToolSpec`] that are not public fields.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 #[non_exhaustive]
 pub struct ChatRequest {
     /// The published name of the agent that asks. It is not sent.
@@ -47,7 +51,8 @@ impl ChatRequest {
 }
 
 /// Whether the model has to call a tool.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ToolChoice {
     /// The model decides.
@@ -62,7 +67,7 @@ pub enum ToolChoice {
 }
 
 /// The shape of a structured reply.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct OutputSchema {
     /// A name that providers accept.

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::message::Message;
 
 /// A model's whole reply.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ChatResponse {
     /// What the model said and called.
@@ -14,6 +14,7 @@ pub struct ChatResponse {
     /// Why it stopped.
     pub finish_reason: FinishReason,
     /// What the call cost.
+    #[serde(default)]
     pub usage: Usage,
     /// The provider's id for the reply.
     pub id: Option<String>,
@@ -58,7 +59,7 @@ pub enum FinishReason {
 }
 
 /// Tokens that model calls used, as their providers counted them.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Usage {
