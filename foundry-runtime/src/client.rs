@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+pub use crate::chat::ClientInfo;
 use crate::chat::{ChatError, ChatRequest, ChatResponse};
 use crate::future::BoxFuture;
 use crate::tool::Tool;
@@ -49,35 +50,6 @@ impl<C: ChatClient + ?Sized> ChatClient for Arc<C> {
 impl fmt::Debug for dyn ChatClient {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.info().fmt(f)
-    }
-}
-
-/// The provider and model behind a [`ChatClient`]. Two are equal when those are.
-#[derive(Clone, Debug, Eq)]
-#[non_exhaustive]
-pub struct ClientInfo {
-    /// The provider, as OpenTelemetry's `gen_ai.provider.name` spells it.
-    pub provider: String,
-    /// The model that is asked for.
-    pub model: String,
-    /// The host and port that are called, if the client has any.
-    pub server: Option<(String, u16)>,
-}
-
-impl PartialEq for ClientInfo {
-    fn eq(&self, other: &Self) -> bool {
-        self.provider == other.provider && self.model == other.model
-    }
-}
-
-impl ClientInfo {
-    /// Describes a client.
-    pub fn new(provider: impl Into<String>, model: impl Into<String>) -> Self {
-        Self {
-            provider: provider.into(),
-            model: model.into(),
-            server: None,
-        }
     }
 }
 

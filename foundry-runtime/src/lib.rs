@@ -75,9 +75,9 @@ pub use message::{Citation, File, Image, Message, Part, ProviderData, Role, Tool
 pub use problem::Problem;
 pub use run::{AnswerPiece, AnswerStream, Input, Run, RunStream, Runner};
 pub use session::{
-    ApprovalAnswer, ApprovalRequest, Branch, Checkpoint, CheckpointKind, Follower, Question,
-    Remember, Reservation, RunResult, Session, Sessions, Stage, StageEdge, StageStatus, StopReason,
-    ToolFailure, Update,
+    ApprovalAnswer, ApprovalRequest, Branch, CallUsage, Checkpoint, CheckpointKind, Follower,
+    Question, Remember, Reservation, RunResult, Session, Sessions, Stage, StageEdge, StageStatus,
+    StopReason, ToolFailure, Update,
 };
 pub use spec::ToolSpec;
 pub use termination::{

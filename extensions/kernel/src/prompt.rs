@@ -3,7 +3,8 @@ use std::sync::Arc;
 
 use foundry_runtime::middleware::{Middleware, TurnEnd};
 use foundry_runtime::{
-    Agent, AgentOptions, BoxFuture, Message, Run, RunResult, RunStream, ToolContext, Turn, Usage,
+    Agent, AgentOptions, BoxFuture, CallUsage, Message, Run, RunResult, RunStream, ToolContext,
+    Turn,
 };
 use serde::Serialize;
 
@@ -102,7 +103,7 @@ impl Prompt {
             .prompt_agent(self.options, self.calls_functions)?;
         let mut renderer = Renderer::default();
         let message = renderer.render(plan, &self.context).await?;
-        if renderer.usage != Usage::default() {
+        if !renderer.usage.is_empty() {
             agent = agent.with_middleware(RenderingUsage(renderer.usage));
         }
         Ok((agent, message))
@@ -134,7 +135,7 @@ impl fmt::Debug for Prompt {
 }
 
 /// Counts the tokens of rendering towards the run's usage and budget.
-struct RenderingUsage(Usage);
+struct RenderingUsage(Vec<CallUsage>);
 
 impl Middleware for RenderingUsage {
     fn around_run<'a>(
@@ -142,7 +143,7 @@ impl Middleware for RenderingUsage {
         turn: &'a Turn,
         run: BoxFuture<'a, Result<TurnEnd, foundry_runtime::Error>>,
     ) -> BoxFuture<'a, Result<TurnEnd, foundry_runtime::Error>> {
-        turn.add_usage(self.0);
+        turn.add_usage_by_call(&self.0);
         run
     }
 }

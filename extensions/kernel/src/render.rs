@@ -1,6 +1,6 @@
 //! Carries out a plan. What a value or a function inserts is never parsed.
 
-use foundry_runtime::{BoxFuture, Message, ToolContext, Usage};
+use foundry_runtime::{BoxFuture, CallUsage, Message, ToolContext};
 use serde_json::Value;
 
 use crate::arguments::text_of;
@@ -11,7 +11,7 @@ use crate::{Error, ErrorKind, limits};
 #[derive(Default)]
 pub(crate) struct Renderer {
     /// What the prompt functions have used.
-    pub(crate) usage: Usage,
+    pub(crate) usage: Vec<CallUsage>,
 }
 
 impl Renderer {
@@ -71,7 +71,7 @@ impl Renderer {
             Work::Prompt(agent, plan) => {
                 let prompt = self.render(plan, context).await?;
                 context.run(agent, prompt).await.map(|result| {
-                    self.usage += result.usage();
+                    self.usage.extend_from_slice(result.usage_by_call());
                     result.text().into()
                 })
             }

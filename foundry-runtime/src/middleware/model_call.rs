@@ -104,7 +104,7 @@ impl<'a> NextModelCall<'a> {
         if let Some(held) = &held {
             held.finish(|clean| self.forward(clean));
         }
-        turn.count_call(response.usage);
+        turn.count_call(client.info(), &response);
         // A client that does not stream still gives its text to a caller that does.
         if !self.has_streamed() && sink.is_some() {
             self.forward(Delta::Text(&response.message.text()));

@@ -128,7 +128,7 @@ async fn run_locked(
             let _ = Box::pin(turn.record_usage()).await;
         }
     }
-    let spent = Some(*scope.usage.lock());
+    let spent = Some(scope.take_spent());
     let ended = session
         .close_run(&scope.claim, &driver.machine, interruption, spent)
         .await;

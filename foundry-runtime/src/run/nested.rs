@@ -91,7 +91,7 @@ impl ToolContext {
             stored: turn.scope().stored_children().await?,
         };
         let (children, attempt) = (&self.call().children, self.attempt());
-        let count = |child: &str, usage| turn.count_nested(child, usage);
+        let count = |child: &str, calls: &[_]| turn.catch_up_with(child, calls);
         // A child is known by its input as it is stored.
         let mut input = Cow::Borrowed(&input.0);
         if let Some(redaction) = runner.0.redaction(turn.redaction()) {
@@ -115,7 +115,7 @@ impl ToolContext {
         let run = match session.result().await.map_err(ToolError::from_nested_run)? {
             None => runner.run(input.exposed_by(self.source())).session(session),
             Some(so_far) => {
-                turn.count_nested(&name, so_far.usage());
+                turn.catch_up_with(&name, so_far.usage_by_call());
                 let (answers, open) = self.forward(so_far.unanswered());
                 if answers.is_empty() && !open.is_empty() {
                     return Err(ToolError::suspended(open));

@@ -7,11 +7,10 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use tokio::sync::OnceCell;
 
-use super::Session;
 use super::journal::Backing;
 use super::state::{RunStatus, State};
 use super::view::from_host;
-use crate::chat::Usage;
+use super::{CallUsage, Session};
 use crate::error::{Error, ErrorKind};
 use crate::machine::{Shape, TopologyKind};
 use crate::message::Message;
@@ -96,7 +95,7 @@ impl Family<'_> {
         })
     }
 
-    async fn read_slots(&self, count: impl Fn(&str, Usage)) -> Result<Slots, Error> {
+    async fn read_slots(&self, count: impl Fn(&str, &[CallUsage])) -> Result<Slots, Error> {
         let (mut slots, last_stored) = (Slots::default(), self.last_stored_slot().await?);
         let mut settled = HashSet::new();
         loop {
@@ -108,7 +107,7 @@ impl Family<'_> {
                 None if last_stored.is_none_or(|last| last <= slot) => return Ok(slots),
                 None => {}
                 Some(earlier) => {
-                    count(&name, earlier.usage);
+                    count(&name, &earlier.calls);
                     let runner = &earlier.identity.0;
                     let is_adoptable = earlier.may_drift && !settled.contains(runner);
                     let adoptable = is_adoptable.then_some(slot);
@@ -126,7 +125,7 @@ impl Family<'_> {
 /// A child that the call had before it was resumed.
 struct Earlier {
     identity: Identity,
-    usage: Usage,
+    calls: Vec<CallUsage>,
     /// An input that holds the time is never the same again, and a new child would ask for the same
     /// approval for ever. So a child that a pause left behind goes on, whatever its input is now.
     may_drift: bool,
@@ -142,7 +141,7 @@ impl Earlier {
         let is_waiting = !state.pending_approvals().is_empty();
         Some(Self {
             identity: identity(&run.shape, state.transcript.get(run.input.clone())?),
-            usage: run.usage,
+            calls: run.spent().calls,
             may_drift: !has_failed && (call_has_paused || is_waiting),
             is_settled: is_waiting || run.is_finished(),
         })
@@ -167,7 +166,7 @@ impl Children {
         family: &Family<'_>,
         attempt: u32,
         (shape, input): (&Shape, &[Message]),
-        count: impl Fn(&str, Usage),
+        count: impl Fn(&str, &[CallUsage]),
     ) -> Result<Found, Error> {
         let identity = identity(shape, &from_host(input.to_vec())?);
         let read = || async { family.read_slots(count).await.map(Mutex::new) };

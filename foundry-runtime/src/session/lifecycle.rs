@@ -6,8 +6,7 @@ use super::answering::bind;
 use super::record::{Record, TaskRecord};
 use super::state::{RunState, RunStatus, State};
 use super::view::from_host;
-use super::{ApprovalAnswer, RunResult, Session, StopReason};
-use crate::chat::Usage;
+use super::{ApprovalAnswer, RunResult, Session, Spent, StopReason};
 use crate::error::{Error, ErrorKind};
 use crate::machine::{Machine, Shape, TopologyKind, Verdict};
 use crate::message::{Message, mark_as_input};
@@ -129,7 +128,7 @@ impl Session {
         claim: &str,
         machine: &Machine,
         interruption: Option<Error>,
-        spent: Option<Usage>,
+        spent: Option<Spent>,
     ) -> Result<RunResult, Error> {
         let ending = match (interruption, machine.verdict()) {
             (Some(error), _) => Some(Err(error)),
@@ -162,7 +161,12 @@ impl Session {
             }
         };
         let is_ours = self.with_run(|run| run.claim == claim)?;
-        let result = || self.with_run(|run| RunResult::new(self, run, machine).with_usage(spent));
+        let result = || {
+            self.with_run(|run| {
+                let spent = spent.unwrap_or_else(|| run.spent());
+                RunResult::having_spent(spent, self, run, machine)
+            })
+        };
         match error {
             None if is_ours => result(),
             None => Err(StoreError::Conflict.into()),

@@ -3,6 +3,7 @@
 mod answer;
 mod answering;
 pub(crate) mod batch;
+mod call_usage;
 mod checkpoint;
 pub(crate) mod children;
 mod codec;
@@ -34,6 +35,8 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, MutexGuard};
 
 pub use answer::{ApprovalAnswer, Remember};
+pub use call_usage::CallUsage;
+pub(crate) use call_usage::Spent;
 pub use checkpoint::{Checkpoint, CheckpointKind};
 pub use follower::{Follower, Update};
 pub use request::{ApprovalRequest, Question};

@@ -18,7 +18,7 @@ use crate::chat::{FinishReason, Usage};
 use crate::error::ErrorKind;
 use crate::machine::Shape;
 use crate::message::{Message, Source, ToolResult};
-use crate::session::{ApprovalAnswer, ApprovalRequest};
+use crate::session::{ApprovalAnswer, ApprovalRequest, CallUsage};
 
 /// Microseconds since the Unix epoch.
 pub(crate) type Timestamp = u64;
@@ -192,9 +192,12 @@ pub(crate) struct Handoff {
 pub(crate) struct Effects {
     #[serde(skip_serializing_if = "is_unused")]
     pub(crate) usage: Usage,
-    /// For each child session, how much of its run's usage is now in the task's.
+    /// The task's own part of `usage`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) calls: Vec<CallUsage>,
+    /// The part that was used in each child session, which a resume must not count again.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub(crate) nested: BTreeMap<String, Usage>,
+    pub(crate) nested_calls: BTreeMap<String, Vec<CallUsage>>,
     #[serde(skip_serializing_if = "Values::is_empty")]
     pub(crate) values: Values,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -211,9 +214,20 @@ fn is_unused(usage: &Usage) -> bool {
 }
 
 impl Effects {
+    /// Drops all but the tokens, which were used whatever became of the rest.
+    pub(crate) fn only_usage(self) -> Self {
+        Self {
+            usage: self.usage,
+            calls: self.calls,
+            nested_calls: self.nested_calls,
+            ..Self::default()
+        }
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         is_unused(&self.usage)
-            && self.nested.is_empty()
+            && self.calls.is_empty()
+            && self.nested_calls.is_empty()
             && self.values.is_empty()
             && self.injected.is_empty()
             && self.history.is_none()

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::state::{RunState, RunStatus};
 use super::task_output::{self, DeclaredNode, TaskOutput};
 use super::{
-    ApprovalRequest, Branch, Loop, Question, Session, Stage, StageStatus, request, stages,
+    ApprovalRequest, Branch, CallUsage, Loop, Question, Session, Spent, Stage, StageStatus,
+    request, stages,
 };
 use crate::chat::Usage;
 use crate::error::{Error, ErrorKind};
@@ -48,7 +49,7 @@ pub struct RunResult {
     text: String,
     is_string: bool,
     stop_reason: StopReason,
-    usage: Usage,
+    spent: Spent,
     duration: Duration,
     stages: Vec<Stage>,
     loops: Vec<Loop>,
@@ -142,7 +143,12 @@ impl RunResult {
 
     /// The tokens that the whole run has used.
     pub fn usage(&self) -> Usage {
-        self.usage
+        self.spent.total
+    }
+
+    /// The model calls that add up to [`usage`](Self::usage), nested runs' included, in no set order.
+    pub fn usage_by_call(&self) -> &[CallUsage] {
+        &self.spent.calls
     }
 
     /// The time from its start to its latest step, pauses included.
@@ -234,14 +240,16 @@ impl RunResult {
         &self.session
     }
 
-    pub(super) fn with_usage(self, usage: Option<Usage>) -> Self {
-        Self {
-            usage: usage.unwrap_or(self.usage),
-            ..self
-        }
+    pub(crate) fn new(session: &Session, run: &RunState, machine: &Machine) -> Self {
+        Self::having_spent(run.spent(), session, run, machine)
     }
 
-    pub(crate) fn new(session: &Session, run: &RunState, machine: &Machine) -> Self {
+    pub(super) fn having_spent(
+        spent: Spent,
+        session: &Session,
+        run: &RunState,
+        machine: &Machine,
+    ) -> Self {
         let running = machine.running();
         let waiting = running.iter().filter_map(|task| run.tasks.get(&task.id));
         let unanswered: Vec<_> = waiting
@@ -276,7 +284,7 @@ impl RunResult {
             is_string: only_answer.is_some_and(|task| task.is_string),
             loops: stages::loops(run, machine),
             stop_reason,
-            usage: run.usage,
+            spent,
             duration: Duration::from_micros(run.updated_at.saturating_sub(run.started_at)),
             stages,
             pending,

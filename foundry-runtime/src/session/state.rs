@@ -207,7 +207,14 @@ impl State {
             .or_insert_with(|| Box::new(TaskState::new(node, started_at)));
         run.usage += effects.usage;
         task.usage += effects.usage;
-        task.nested.extend(effects.nested);
+        if task.calls.is_empty() {
+            task.calls = effects.calls;
+        } else {
+            task.calls.extend(effects.calls);
+        }
+        for (child, calls) in effects.nested_calls {
+            task.nested_calls.entry(child).or_default().extend(calls);
+        }
         task.inbox.extend(effects.injected);
         task.exposed_by = task.exposed_by.take().or(effects.exposed_by);
         if matches!(change, Change::Restarted { .. }) {

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::ApprovalRequest;
+use super::CallUsage;
 use super::TaskOutput;
 use super::batch::Batch;
 use super::done::Done;
@@ -50,9 +51,11 @@ pub(crate) struct TaskState {
     /// The agent's values as they were before the task changed them.
     original_values: BTreeMap<String, Option<Arc<Value>>>,
     pub(crate) usage: Usage,
-    /// For each child session, how much of its run's usage is in `usage`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) calls: Vec<CallUsage>,
+    /// The calls of each child session that are in `usage`.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub(crate) nested: BTreeMap<String, Usage>,
+    pub(crate) nested_calls: BTreeMap<String, Vec<CallUsage>>,
     pub(crate) tool_failures: Vec<ToolFailure>,
     pub(crate) output: Option<Arc<str>>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]

@@ -21,6 +21,7 @@ pub(crate) use scope::{Halt, Scope};
 pub(crate) use settings::{Inherited, Nesting, Settings, take_files};
 
 use self::budget::Budget;
+use self::usage::Counted;
 
 use crate::chat::Usage;
 use crate::error::{Error, ErrorKind};
@@ -61,7 +62,7 @@ struct Changes {
     values: Values,
     usage: Usage,
     /// What the turn has counted of each child session. The session lags here too.
-    nested: BTreeMap<String, Usage>,
+    nested: BTreeMap<String, Counted>,
 }
 
 impl Turn {
@@ -293,11 +294,7 @@ impl Turn {
             let effects = std::mem::take(&mut changes.unrecorded);
             match change {
                 // What was prepared for a step that failed is prepared again on resume.
-                Change::Failed { .. } => Effects {
-                    usage: effects.usage,
-                    nested: effects.nested,
-                    ..Effects::default()
-                },
+                Change::Failed { .. } => effects.only_usage(),
                 Change::Restarted { .. } => {
                     changes.values.clone_from(&effects.values);
                     effects

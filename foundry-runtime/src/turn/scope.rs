@@ -8,11 +8,12 @@ use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::{OnceCell, OwnedRwLockWriteGuard, RwLock};
 
 use super::budget::Budget;
+use super::usage::Novelty;
 use super::{Event, Settings};
 use crate::chat::Usage;
 use crate::error::{Error, ErrorKind};
 use crate::machine::TaskEnd;
-use crate::session::Session;
+use crate::session::{CallUsage, Session, Spent};
 use crate::store::StoreError;
 use crate::sync::Mutex;
 
@@ -23,7 +24,7 @@ pub(crate) struct Scope {
     pub(crate) settings: Settings,
     pub(crate) events: Option<UnboundedSender<Event>>,
     /// Includes what is not recorded yet.
-    pub(crate) usage: Mutex<Usage>,
+    spent: Mutex<Spent>,
     pub(crate) active_tasks: AtomicUsize,
     budget: Option<Arc<Budget>>,
     /// Model calls pass through this, and a fired termination condition holds it shut.
@@ -43,9 +44,19 @@ impl Scope {
         events: Option<UnboundedSender<Event>>,
         is_resumed: bool,
     ) -> Self {
-        let so_far = session.with_run(|run| (run.nonce.clone(), run.usage));
-        let (nonce, usage) = so_far.unwrap_or_default();
-        let budget = |limit| Arc::new(Budget::new(limit, usage.total_tokens()));
+        let so_far = session.with_run(|run| {
+            // Such a scope lasts for one task, and no result is made from it.
+            let spent = match settings.is_external {
+                true => Spent {
+                    total: run.usage,
+                    calls: Vec::new(),
+                },
+                false => run.spent(),
+            };
+            (run.nonce.clone(), spent)
+        });
+        let (nonce, spent) = so_far.unwrap_or_default();
+        let budget = |limit| Arc::new(Budget::new(limit, spent.total.total_tokens()));
         let budget = settings.budget.map(budget);
         settings.budgets.extend(budget.clone());
         settings.redaction = session.redaction();
@@ -55,7 +66,7 @@ impl Scope {
             nonce,
             settings,
             events,
-            usage: Mutex::new(usage),
+            spent: Mutex::new(spent),
             active_tasks: AtomicUsize::new(0),
             budget,
             gate: Arc::default(),
@@ -90,12 +101,24 @@ impl Scope {
         Ok(())
     }
 
+    pub(super) fn usage(&self) -> Usage {
+        self.spent.lock().total
+    }
+
+    /// What the run has used, for its result.
+    pub(crate) fn take_spent(&self) -> Spent {
+        let Spent { total, calls } = &mut *self.spent.lock();
+        let (total, calls) = (*total, std::mem::take(calls));
+        Spent { total, calls }
+    }
+
     /// Adds to the run's usage, and at once to that of the runs around it.
-    pub(super) fn count(&self, usage: Usage) {
+    pub(super) fn count(&self, call: &CallUsage, novelty: Novelty) {
         let total = {
-            let mut total = self.usage.lock();
-            *total += usage;
-            *total
+            let mut spent = self.spent.lock();
+            spent.total += call.usage();
+            spent.calls.push(call.clone());
+            spent.total
         };
         if let Some(budget) = &self.budget {
             budget.note_usage(total.total_tokens());
@@ -103,7 +126,7 @@ impl Scope {
         if let Some(nesting) = &self.settings.nesting
             && let Some(child) = &nesting.child
         {
-            nesting.outer.count_nested(child, total);
+            nesting.outer.count_nested(child, call, novelty);
         }
     }
 

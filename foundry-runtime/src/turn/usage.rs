@@ -1,12 +1,30 @@
 //! Counting a turn's tokens, in its run and in every run around that.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::budget::Budget;
 use super::{Changes, Turn};
-use crate::chat::Usage;
+use crate::chat::{ChatResponse, ClientInfo, Usage};
 use crate::error::Error;
-use crate::session::record::{Change, Effects};
+use crate::session::CallUsage;
+use crate::session::record::Change;
+
+/// Whether the runs around a turn can have counted a call before.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Novelty {
+    JustMade,
+    /// It may be reported again after a resume.
+    Reported,
+}
+
+/// What a turn has counted of one child session.
+#[derive(Default)]
+pub(super) struct Counted {
+    calls: Vec<CallUsage>,
+    /// Those that the child was cut off before recording. It may yet find them in its own children.
+    ahead_of_child: HashMap<CallUsage, usize>,
+}
 
 impl Turn {
     /// What this turn has used, with the runs that are nested in it.
@@ -16,50 +34,103 @@ impl Turn {
 
     /// What the whole run has used.
     pub fn run_usage(&self) -> Usage {
-        *self.0.scope.usage.lock()
+        self.0.scope.usage()
     }
 
-    /// Counts tokens that were spent for this turn elsewhere.
+    /// Counts tokens that were spent for this turn elsewhere, as this agent's, of an unknown model.
     pub fn add_usage(&self, usage: Usage) {
-        self.count(|_| usage);
+        if usage != Usage::default() {
+            self.add_usage_by_call(&[CallUsage::of_unknown_model(self.name(), usage)]);
+        }
+    }
+
+    /// Counts model calls that were made for this turn elsewhere, such as those of a run
+    /// [beside](crate::Run::beside) it. They keep their agents and models.
+    pub fn add_usage_by_call(&self, calls: &[CallUsage]) {
+        for call in calls {
+            self.count_own(call, Novelty::Reported);
+        }
     }
 
     /// Counts a model call of this turn's own.
-    pub(crate) fn count_call(&self, usage: Usage) {
+    pub(crate) fn count_call(&self, client: ClientInfo, response: &ChatResponse) {
         for budget in self.budgets() {
-            budget.charge_call(usage.total_tokens());
+            budget.charge_call(response.usage.total_tokens());
         }
-        self.add_usage(usage);
+        let call = CallUsage::new(self.name(), client, response);
+        self.count_own(&call, Novelty::JustMade);
     }
 
-    /// Counts what the run in the child session `child` has used, as far as that is news.
-    pub(crate) fn count_nested(&self, child: &str, total: Usage) {
-        self.count(|changes| {
-            let recorded = || self.with_task(|task| task.nested.get(child).copied());
-            let counted = changes.nested.get(child).copied().or_else(recorded);
-            let counted = counted.unwrap_or_default();
-            let news = beyond(total, counted);
-            if news != Usage::default() {
-                for ledger in [&mut changes.nested, &mut changes.unrecorded.nested] {
-                    ledger.insert(child.to_owned(), counted + news);
-                }
+    fn count_own(&self, call: &CallUsage, novelty: Novelty) {
+        self.note(&mut self.0.changes.lock(), None, call);
+        self.0.scope.count(call, novelty);
+    }
+
+    /// Counts a call that the run in the child session `child` has just counted, if it is news.
+    pub(super) fn count_nested(&self, child: &str, call: &CallUsage, novelty: Novelty) {
+        {
+            let changes = &mut *self.0.changes.lock();
+            let ahead = &mut self.counted(changes, child).ahead_of_child;
+            if novelty == Novelty::Reported && take_one(ahead, call) {
+                return;
+            }
+            self.note(changes, Some(child), call);
+        }
+        self.0.scope.count(call, novelty);
+    }
+
+    /// Counts those of the calls recorded in the child session `child` that this turn has not.
+    ///
+    /// They are compared one by one, since either side may lack some and their orders may differ.
+    pub(crate) fn catch_up_with(&self, child: &str, recorded: &[CallUsage]) {
+        let news: Vec<_> = {
+            let changes = &mut *self.0.changes.lock();
+            let Counted {
+                calls,
+                ahead_of_child,
+            } = self.counted(changes, child);
+            ahead_of_child.clear();
+            for call in calls {
+                *ahead_of_child.entry(call.clone()).or_default() += 1;
+            }
+            let is_news = |call: &&CallUsage| !take_one(ahead_of_child, call);
+            let news: Vec<_> = recorded.iter().filter(is_news).collect();
+            for call in &news {
+                self.note(changes, Some(child), call);
             }
             news
-        });
+        };
+        for call in news {
+            self.0.scope.count(call, Novelty::Reported);
+        }
     }
 
-    fn count(&self, news: impl FnOnce(&mut Changes) -> Usage) {
-        let usage = {
-            let changes = &mut *self.0.changes.lock();
-            let usage = news(changes);
-            changes.usage += usage;
-            changes.unrecorded.usage += usage;
-            if let Some(budget) = self.0.budget.get() {
-                budget.note_usage(changes.usage.total_tokens());
+    fn counted<'a>(&self, changes: &'a mut Changes, child: &str) -> &'a mut Counted {
+        changes.nested.entry(child.to_owned()).or_insert_with(|| {
+            let recorded = self.with_task(|task| task.nested_calls.get(child).cloned());
+            Counted {
+                calls: recorded.unwrap_or_default(),
+                ..Counted::default()
             }
-            usage
+        })
+    }
+
+    /// Adds `call` to the turn's usage, and to its next record.
+    fn note(&self, changes: &mut Changes, child: Option<&str>, call: &CallUsage) {
+        let unrecorded = match child {
+            None => &mut changes.unrecorded.calls,
+            Some(child) => {
+                self.counted(changes, child).calls.push(call.clone());
+                let by_child = &mut changes.unrecorded.nested_calls;
+                by_child.entry(child.to_owned()).or_default()
+            }
         };
-        self.0.scope.count(usage);
+        unrecorded.push(call.clone());
+        changes.usage += call.usage();
+        changes.unrecorded.usage += call.usage();
+        if let Some(budget) = self.0.budget.get() {
+            budget.note_usage(changes.usage.total_tokens());
+        }
     }
 
     pub(crate) fn has_unrecorded_usage(&self) -> bool {
@@ -70,11 +141,7 @@ impl Turn {
     pub(crate) async fn record_usage(&self) -> Result<(), Error> {
         {
             let unrecorded = &mut self.0.changes.lock().unrecorded;
-            *unrecorded = Effects {
-                usage: unrecorded.usage,
-                nested: std::mem::take(&mut unrecorded.nested),
-                ..Effects::default()
-            };
+            *unrecorded = std::mem::take(unrecorded).only_usage();
         }
         // To wait for nothing is the one change of version 1 that leaves a task where it is.
         let approvals = Vec::new();
@@ -100,14 +167,8 @@ impl Turn {
     }
 }
 
-/// The part of `total` that is not in `counted`.
-fn beyond(total: Usage, counted: Usage) -> Usage {
-    let part = |count: fn(&Usage) -> u64| count(&total).saturating_sub(count(&counted));
-    Usage {
-        input_tokens: part(|usage| usage.input_tokens),
-        output_tokens: part(|usage| usage.output_tokens),
-        cache_read_tokens: part(|usage| usage.cache_read_tokens),
-        cache_write_tokens: part(|usage| usage.cache_write_tokens),
-        reasoning_tokens: part(|usage| usage.reasoning_tokens),
-    }
+/// Takes one such call out of `calls`, if there is one.
+fn take_one(calls: &mut HashMap<CallUsage, usize>, call: &CallUsage) -> bool {
+    let left = calls.get_mut(call).filter(|left| **left > 0);
+    left.map(|left| *left -= 1).is_some()
 }

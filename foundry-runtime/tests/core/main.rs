@@ -20,3 +20,4 @@ mod support;
 mod termination;
 mod typed_data;
 mod unusable_replies;
+mod usage_parts;

@@ -85,7 +85,7 @@ impl Supervisor {
                     turn.expose(source);
                     exposure::note(turn, source).await?;
                 }
-                turn.add_usage(run.map(|run| run.usage()).unwrap_or_default());
+                turn.add_usage_by_call(run.as_ref().map_or(&[], RunResult::usage_by_call));
                 entry.save(turn)?;
             }
         }

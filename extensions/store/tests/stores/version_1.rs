@@ -95,6 +95,10 @@ async fn a_parent_finds_its_stored_children_in_any_order() {
         let (runner, calls) = scenario::watched(Scenario::Nested);
         let result = scenario::finish(&runner, &session).await.unwrap();
         assert_eq!(result.text(), expected["text"], "{case}");
+        let by_model: Vec<_> = stored.usage_by_model().into_iter().collect();
+        assert_eq!(by_model, [("unknown model", stored.usage())], "{case}");
+        let by_model = result.usage_by_model().into_values();
+        assert_eq!(by_model.sum::<Usage>(), result.usage(), "{case}");
         // The release did not record which children it had counted, so those count once more.
         let calls_counted = |usage: Usage| usage.output_tokens;
         let again = calls_counted(stored.usage()) - 1;

@@ -93,7 +93,7 @@ async fn the_rarer_records_are_read() {
         assert!(result.text().contains("took effect"), "{form}");
     }
     let fields = "$file files repeat each listed of_messages spent is_string quarantined by_rule \
-                  nested made_at expires_at editable exposed_by exposed question key nth given \
+                  calls nested_calls made_at expires_at editable exposed_by exposed question key nth given \
                   arguments value expired done too_many_items missing_value invalid_answer \
                   input_refused answer_refused corrected_arguments";
     for field in fields.split_whitespace() {
