@@ -1,3 +1,3 @@
 fn main() {
-    foundry_build::generate();
+    foundry_build::Config::new().scan_tests().generate();
 }

@@ -1,6 +1,5 @@
 //! The declarations that the manual quotes, and the pages whose code runs against them.
 
-pub mod people;
 pub mod topologies;
 
 pub mod generated {
@@ -9,17 +8,11 @@ pub mod generated {
 
 #[cfg(doctest)]
 mod pages {
-    #[doc = include_str!("../../../docs/agents.md")]
-    struct Agents;
-
     #[doc = include_str!("../../../docs/http.md")]
     struct Http;
 
     #[doc = include_str!("../../../docs/middleware.md")]
     struct Middleware;
-
-    #[doc = include_str!("../../../docs/people.md")]
-    struct People;
 
     #[doc = include_str!("../../../docs/providers.md")]
     struct Providers;
