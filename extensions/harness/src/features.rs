@@ -55,7 +55,9 @@ pub struct HarnessFeatureSelections {
     pub enable_agent_mode_provider: bool,
     /// Instructions that are loaded on demand: see [`Skills`](crate::Skills).
     pub enable_agent_skills: bool,
-    /// When a call needs approval, the harmless calls beside it are not asked about too.
+    /// When a call needs approval, the calls beside it that need none are not asked about.
+    ///
+    /// Calls of unknown tools still are.
     pub enable_approval_not_required_function_bypassing: bool,
     /// An answer must name its request. When off, the tool call's id will also do.
     pub enable_approval_response_binding: bool,

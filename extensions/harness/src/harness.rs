@@ -12,6 +12,15 @@ use crate::{ApprovalRule, BackgroundTask, ConfigProblem, Fault, TodoItem, Worksp
 /// It runs as an [`Agent`] does, and converts into one for
 /// [`Foundry::replace_agent`](foundry_runtime::Foundry::replace_agent) or a workflow. Every method
 /// that reads a session fails if that cannot be read or written.
+///
+/// State is kept for each agent name, so two harnesses in one workflow have separate todos, memory
+/// and rules.
+///
+/// The model is told of its todos, memory files and background tasks in notices. Each stays where
+/// it was first sent, and another follows only after a change or a compaction. So each request
+/// extends the one before, which keeps a provider's prompt cache, until the history is compacted or
+/// the mode changes. A notice at a turn's start is not in the session's history. One within a turn
+/// is, with the agent as its author.
 #[derive(Clone, Debug)]
 pub struct Harness {
     agent: Agent,

@@ -55,6 +55,8 @@ impl AgentMode {
     }
 
     /// Tools that are neither offered nor run in this mode.
+    ///
+    /// A name that no tool has fails the harness's `build`, unless a provider could still add it.
     pub fn withhold(mut self, tools: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.withheld.extend(tools.into_iter().map(Into::into));
         self

@@ -22,6 +22,10 @@ Use the `todos_` tools for work of several steps, and not for a simple request. 
 first, complete each as soon as it is done, and remove those that no longer apply.";
 
 /// One item of an agent's todo list.
+///
+/// The model's tools are `todos_add`, `todos_complete`, `todos_remove`, `todos_get_remaining` and
+/// `todos_get_all`. A list holds 1,000 items. Its notice has the open ones and the last 20
+/// completed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct TodoItem {

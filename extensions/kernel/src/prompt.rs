@@ -18,6 +18,22 @@ use crate::{Error, Kernel};
 ///
 /// A malformed template, an unknown function, and a missing variable, argument or client are all
 /// reported before any function runs.
+///
+/// # Template rules
+///
+/// - Space inside the braces is ignored, and names match in any letter case.
+/// - Inside single or double quotes, `\'`, `\"` and `\\` stand for their second character. Any
+///   other backslash stays.
+/// - A call has at most one positional argument, which comes first. A named one that fits no
+///   parameter is an error, except for prompt functions and closures over a map.
+/// - Text converts to the parameter's type, so `'3'` serves as a number.
+/// - A string is inserted as it is, null as nothing, and any other value as JSON. Files that a
+///   function attaches are sent with the prompt.
+/// - Functions run one after another, in the order written. The first failure ends the rendering,
+///   and is not retried.
+/// - A prompt function that a template calls also sees that template's variables. One that a model
+///   calls gets only its parameters.
+/// - A byte order mark is dropped, and CRLF is read as LF.
 #[must_use = "a prompt does nothing until it is awaited or streamed"]
 pub struct Prompt {
     kernel: Kernel,

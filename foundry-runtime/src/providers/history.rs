@@ -2,6 +2,21 @@
 //!
 //! A session may hold any roles in any order, and chat templates take few. What each message becomes
 //! depends only on those before it, so a request extends the last one and prompt caches stay valid.
+//!
+//! | In the session | In the request |
+//! |---|---|
+//! | Neighbours of one role | one turn |
+//! | System messages | one at the start, and later ones as the user's |
+//! | The model speaks first, or the user says nothing | the user says `(no message)` |
+//! | The user follows a tool's result | the model says `OK.` between them; on Messages only after a server has refused the pair |
+//! | An image that is not the user's, or a result without its call | the user's |
+//! | A call without its result | the result `(no result)` |
+//! | An id that is missing, repeated or of a form that the server refuses | a new id |
+//! | An invented name such as `shop.look` | `shop_look` |
+//! | Arguments that are not a JSON object | what the tool got, or else `{}` |
+//!
+//! OpenAI and Azure take any order, so the first four rows apply there only after a refusal. Chat
+//! Completions has no files in a tool's result, so those follow the round's results as a user turn.
 
 use std::borrow::Cow;
 use std::collections::{HashSet, VecDeque};

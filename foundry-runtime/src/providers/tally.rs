@@ -1,4 +1,8 @@
 //! The limits on what one reply may hold.
+//!
+//! JSON values are counted before they are parsed: in each body or event, and in all that is taken
+//! from the reply, with its calls' arguments and JSON inside their strings. A key counts as one
+//! value, an object or a list as four, and text not at all.
 
 use std::borrow::Cow;
 

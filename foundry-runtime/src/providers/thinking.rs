@@ -1,4 +1,8 @@
 //! Reasoning that a model writes at the start of its text, where the server does not take it out.
+//!
+//! Such a block goes back to the model only with a call that it led to. Text before a `</think>`
+//! that has a line to itself and no opening tag is taken out of the answer too, but has by then
+//! been streamed as text. On Responses, commentary beside a final answer also counts as reasoning.
 
 use serde_json::{Value, json};
 

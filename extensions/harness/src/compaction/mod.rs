@@ -2,6 +2,10 @@
 //!
 //! It does not bound a tool loop, which is what [`hybrid`](crate::hybrid) is for. The session's own
 //! history stays whole.
+//!
+//! Strategies work on [`Group`]s, each one message or a tool exchange. System messages and the
+//! turn's input always stay, and the default strategy also spares the newest two groups. A note
+//! tells the model the names of the files that were dropped.
 
 mod history;
 mod strategies;

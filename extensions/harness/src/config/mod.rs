@@ -100,6 +100,8 @@ impl HarnessConfig {
     }
 
     /// Adds middleware that gives each run instructions, tools or notices, after the built-in ones.
+    ///
+    /// Its notices are never stored, so they move with each turn.
     pub fn provider(mut self, provider: impl Middleware + Clone) -> Self {
         let add = move |agent: Agent| agent.with_middleware(provider.clone());
         self.settings.provider.push(Callback(Arc::new(add)));
@@ -125,6 +127,9 @@ impl HarnessConfig {
     }
 
     /// Where each session gets a folder of its own, which `enable_file_memory` needs.
+    ///
+    /// The folder is flat. The model is reminded of the first 50 names, with their descriptions. A
+    /// forked session gets a copy of the files when it first runs.
     pub fn file_memory_store(mut self, store: Workspace) -> Self {
         self.settings.file_memory_store = Some(store);
         self

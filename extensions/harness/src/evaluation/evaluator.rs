@@ -46,6 +46,10 @@ pub(crate) enum Kind {
 }
 
 /// Decides after an answer whether the agent runs again. The first that says so wins.
+///
+/// None is asked after a pause for approval, or once `max_iterations` is reached, which stops the
+/// run with `StopReason::IterationLimit`. The run's messages have every iteration with its
+/// feedback, and its usage is their sum.
 #[derive(Clone, Debug)]
 pub struct LoopEvaluator(pub(crate) Kind);
 

@@ -11,6 +11,16 @@ use crate::locks::Locks;
 /// A tree of text files that no path leads out of. Clones are the same tree.
 ///
 /// Every method refuses a path that [`FilePath::new`] does, and a file over 4 MiB.
+///
+/// The tools on it are `write`, `read`, `delete`, `ls`, `grep`, `replace` and `replace_lines`,
+/// after the prefix `file_memory_` or `file_access_`. A file with a byte-order mark or CRLF reads
+/// like a clean one, and an edit keeps both.
+///
+/// | Tool | Returns at most |
+/// |---|---|
+/// | `read` | 64 KiB; `start_line` reads on |
+/// | `ls` | 1,000 entries |
+/// | `grep` | 200 lines of 300 bytes, from 20,000 entries; `.git` is left out |
 #[derive(Clone, Debug)]
 pub struct Workspace {
     store: Arc<dyn FileStore>,
@@ -34,6 +44,8 @@ impl Workspace {
     }
 
     /// The files below `directory`. Symbolic links in it are neither listed nor followed.
+    ///
+    /// That holds even for a link that appears during a call. An overwrite is renamed into place.
     ///
     /// # Errors
     /// If the directory does not exist or cannot be opened.

@@ -1,4 +1,11 @@
 //! Hybrid compaction: bounds the size of every request, and never alters stored history.
+//!
+//! It counts the bytes of instructions, schemas, messages and files. From the limit less the margin
+//! on, it asks the reducer and checks each proposal. If no valid one fits, it sends only the
+//! protected messages: the system's, the turn's input and the newest. [`AssemblyEvent`] reports the
+//! [`Outcome`]. A note tells the model the names of the files that were dropped.
+//!
+//! The requests of the built-in judge and summariser keep to the limit too, by losing their middle.
 
 mod assembly;
 mod context;

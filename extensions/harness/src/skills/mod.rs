@@ -27,6 +27,9 @@ type ScriptRunner =
     dyn Fn(ScriptCall) -> BoxFuture<'static, Result<String, ToolError>> + Send + Sync;
 
 /// The skills of an agent. Of two with one name, the first wins.
+///
+/// The model's tools are `load_skill`, `read_skill_resource` and `run_skill_script`. Each returns
+/// up to 256 KiB.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Skills {
@@ -65,6 +68,13 @@ impl Skills {
     /// Adds the skills in `root` and up to two levels below it, reading them now and only now. One
     /// that cannot be used is logged and listed in [`skipped`](Self::skipped), and one that only
     /// breaks a rule of the format in [`warnings`](Self::warnings).
+    ///
+    /// It never looks inside another skill or through a link. Of two with one name, the first
+    /// without warnings wins.
+    ///
+    /// A skill's scripts are its files that end in py, js, sh, ps1, cs or csx. Its other text files
+    /// are resources, at any depth and up to about 2,000. Key and `.env` files are left out, and so
+    /// is what lies in hidden folders, `node_modules` or `venv`.
     ///
     /// # Errors
     /// If `root` cannot be opened.

@@ -8,6 +8,19 @@ use super::front_matter::{self, FrontMatter};
 use crate::{FileError, FileErrorKind, Workspace};
 
 /// Instructions for one kind of task, with the resources and scripts that go with them.
+///
+/// A `SKILL.md` has these fields in its front matter:
+///
+/// | Field | Rule |
+/// |---|---|
+/// | `name` | 1 to 64 lowercase letters, digits and single inner hyphens; the directory's name |
+/// | `description` | up to 1,024 characters |
+/// | `license`, `compatibility`, `metadata` | optional; `compatibility` is up to 500 characters |
+/// | `allowed-tools` | optional; once the skill is loaded your approval predicates see it, and it grants nothing itself |
+///
+/// A skill that breaks these rules loads with a warning, as does one with a list under `metadata`
+/// or an unquoted colon in its description. One without a name takes its directory's. One without a
+/// description is skipped.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Skill {

@@ -9,6 +9,9 @@ use crate::session::Sessions;
 /// results, before they are sent, streamed, traced or stored.
 ///
 /// On any agent of a run, it holds for all of that run and for the runs nested in it. Several add up.
+///
+/// It covers a reply's reasoning and calls, an input's text files and a tool's errors, on every
+/// attempt and every client. A signed block of reasoning that has a match is dropped.
 #[derive(Clone, Debug)]
 pub struct Redact(pub(crate) Redaction);
 
@@ -35,6 +38,9 @@ impl Redact {
     ///
     /// The start of a longer match can go out on the stream, though it is never stored or sent.
     /// `usize::MAX` holds each reply back until it is whole.
+    ///
+    /// The stream can lag by an eighth more, plus any match that is still growing. A reply that
+    /// starts with `{` or `[` comes whole, and what a failed attempt held back is dropped.
     #[must_use]
     pub fn longest_match(mut self, bytes: usize) -> Self {
         self.0.longest_match = bytes.max(1);

@@ -23,6 +23,16 @@ const METRICS: &str = "foundry_runtime::metrics";
 ///
 /// Every agent has one, which costs next to nothing without a subscriber. Add your own to replace
 /// it. Metrics are `TRACE` events in the form that `tracing-opentelemetry`'s `MetricsLayer` reads.
+///
+/// | Span | Has |
+/// |---|---|
+/// | `invoke_workflow {name}` | `gen_ai.workflow.name` |
+/// | `invoke_agent {name}` | The agent, provider, model, session id and the turn's tokens |
+/// | `chat {model}` | `server.address` and `server.port`, the request's settings, the reply's id, model and finish reason, and its tokens, cached and reasoning ones too |
+/// | `execute_tool {tool}` | The tool and the call's id |
+///
+/// Parallel branches nest under their own agents. Both histograms have `server.address` and
+/// `server.port`. Recorded content gives a file's name, type and size.
 #[derive(Clone, Debug, Default)]
 pub struct Telemetry {
     record_content: bool,

@@ -2,6 +2,27 @@
 //!
 //! A quirk is either [`known`] from the host and the model's name, or learnt from a server's
 //! [`refusal`]. The second way covers gateways, deployment names and models that are yet to come.
+//!
+//! | What is sent | Known for | Learnt |
+//! |---|---|---|
+//! | Responses in place of Chat Completions | tools with reasoning at OpenAI, from GPT-5.4 | yes |
+//! | No `temperature` | OpenAI's models while they reason; Claude from 4.7, or with thinking on | yes |
+//! | An instruction in place of a forced tool | Opus and Sonnet from 5.5, Fable and Mythos from 5.1; DeepSeek or Claude with thinking on | yes |
+//! | Adaptive thinking in place of a budget | Claude from 4.7 | yes |
+//! | `OutputMode::Instructions` | DeepSeek | yes |
+//! | `OutputMode::Tool` where there are tools | Groq | yes |
+//! | The output schema in the system prompt too | unknown hosts, since vLLM does not show it to the model | no |
+//! | `max_completion_tokens` in place of `max_tokens` | OpenAI, Azure, Copilot | both ways |
+//! | No request for encrypted reasoning | OpenAI's models that cannot reason | yes |
+//! | No request for a reasoning summary | all but streamed calls of OpenAI's reasoning models | yes |
+//! | Call ids of nine letters and digits | Mistral's models | yes |
+//! | Empty reasoning, or a placeholder signature, on another model's turn | DeepSeek, Gemini from 3 | yes |
+//!
+//! Three more differences are handled where replies and requests are converted. Tokens that only a
+//! reply's total counts, such as Gemini's thinking, count as output. A call that Groq refuses as
+//! `tool_use_failed` becomes the model's reply, so that the model is told what was wrong, or is
+//! retried if it cannot be read. Body fields such as `reasoning_effort` are renamed when a request
+//! moves to Responses.
 
 mod known;
 mod refusal;

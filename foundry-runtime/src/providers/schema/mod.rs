@@ -3,6 +3,21 @@
 //! Every schema has its [`references`] inlined and is put in one [`normal`] form. From that come
 //! the forms for a tool's [`parameters`], for [`strict`] mode and for [`gemini`]. A rule that a
 //! target cannot take moves into the description, where the model still reads it.
+//!
+//! A tool's optional parameters are offered without `null`, and the rest is rewritten like this:
+//!
+//! | The schema has | It goes out as |
+//! |---|---|
+//! | `$ref`, `allOf` | inlined and merged; a recursive schema keeps references to its `$defs` |
+//! | A union at the root, such as a tagged enum | one object with the properties of all variants; its description lists the valid sets |
+//! | A root that is no object, such as a `Vec` | an object with one parameter, `value` |
+//! | `true`, `false`, an array without `items` | `{}`, no such property, `"items": {}` |
+//! | A tuple | `prefixItems`, and `items` that allows what any position does |
+//! | Draft 4 to 7 or OpenAPI forms, `null` for a keyword | draft 2020-12 |
+//! | A `pattern` that is unanchored or has lookarounds or `\s`; a length of 2,000 or more | words, because llama.cpp makes no grammar of them |
+//!
+//! For Gemini, `const`, `oneOf` and lists of types become `enum` and `anyOf`, and other keywords
+//! become words.
 
 mod gemini;
 mod intersect;

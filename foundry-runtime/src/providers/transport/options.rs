@@ -32,6 +32,16 @@ pub struct HttpOptions {
     /// Whether HTTP/2 is used with `https://` servers that offer it. The default is `true`.
     ///
     /// The application's own reqwest goes by its own setting.
+    ///
+    /// Setting a header that HTTP/2 lacks, such as `Host`, also keeps a client to HTTP/1.1.
+    ///
+    /// | When | The client |
+    /// |---|---|
+    /// | Many first calls come at once | opens one connection, learns the server's limit on streams, and then opens as many as they need |
+    /// | A connection has that many calls, or 256 | opens another, so that no call waits behind others |
+    /// | The server refuses a stream, or its GOAWAY turns one away | sends it again at once, up to 8 times, without counting a retry |
+    /// | A call stalls, breaks or is cancelled | lets the others on that connection finish, and starts no more on it |
+    /// | A connection is idle for 45 to 90 s | closes it |
     pub http2: bool,
 }
 
