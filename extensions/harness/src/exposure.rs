@@ -7,20 +7,23 @@ use serde_json::Value;
 
 use crate::built_in::Tools;
 
-/// The source of the untrusted text that an agent's todos, memory or tasks may hold. The runtime
-/// exposes that agent's later turns; this reaches those that already run, as a list's items do.
+/// The state key for the source of any untrusted text in an agent's todos, memory or tasks. The
+/// runtime exposes that agent's later turns by itself. This key tells turns that are already
+/// running, such as the other items of a list.
 const STATE: &str = "harness.exposed_by";
 
-/// Call it before storing text that `source` may have steered.
+/// Records that the agent's notes may hold text that `source` has steered. Call it before storing
+/// any.
 pub(crate) async fn note(turn: &Turn, source: &str) -> Result<(), Error> {
     if turn.state::<Option<String>>(STATE)?.is_some() {
         return Ok(());
     }
-    // Not the turn's state, which other turns see only after its next record.
+    // This goes straight to the session, since other turns see a turn's state only after its next
+    // record.
     turn.session().set_state(turn.name(), STATE, source).await
 }
 
-/// Call it after reading what the harness has stored.
+/// Exposes the turn if the agent's notes may hold untrusted text. Call it after reading them.
 pub(crate) fn take_on_stored(turn: &Turn) -> Result<(), Error> {
     if let Some(source) = turn.state::<Option<String>>(STATE)? {
         turn.expose(source);
@@ -28,14 +31,16 @@ pub(crate) fn take_on_stored(turn: &Turn) -> Result<(), Error> {
     Ok(())
 }
 
-/// Call it before rewriting `messages`, since a summary has none of their marks.
+/// Exposes the turn if any of `messages` is marked untrusted. Call it before rewriting them, since
+/// a summary loses those marks.
 pub(crate) fn take_on(turn: &Turn, messages: &[Message]) {
     if let Some(source) = messages.iter().find_map(Message::exposed_by) {
         turn.expose(source);
     }
 }
 
-/// Tools on the agent's own notes. They are harmless, since exposure goes in and out with the text.
+/// Marks tools on the agent's own notes as harmless. That is safe because an exposed call marks the
+/// notes, and marked notes expose whoever reads them.
 pub(crate) fn bookkeeping(tools: Tools) -> Tools {
     let wrap = |tool: Arc<dyn Tool>| {
         let spec = tool.spec().clone().harmless();

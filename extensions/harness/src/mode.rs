@@ -126,7 +126,7 @@ impl Modes {
     pub(crate) fn tools(&self) -> Result<Tools, Error> {
         let tools = tools_of(Arc::new(self.clone()))?.into_iter().map(|tool| {
             let guarded = self.0.switch_needs_approval && tool.spec().name == "mode_set";
-            // A host that guards the switch relies on its modes, so a switch is no bookkeeping.
+            // A host that guards `mode_set` relies on the modes, so the tool is then not harmless.
             match guarded {
                 true => with_approval(tool, true),
                 false => respecified(tool, ToolSpec::harmless),
@@ -228,7 +228,8 @@ impl Middleware for Modes {
         })
     }
 
-    /// For each call and not each run, so that `mode_set` takes effect at once.
+    /// The mode is applied to each model call, and not once a run, so that `mode_set` takes effect
+    /// at once.
     fn around_model_call<'a>(
         &'a self,
         turn: &'a Turn,

@@ -133,7 +133,8 @@ fn topics_of<'a>(notices: &'a [Message], agent: &str) -> impl Iterator<Item = (T
     })
 }
 
-/// Just before the turn's input, unless the agent has already replied to that, as in a group chat.
+/// Where a new notice goes: just before the turn's input, or after the agent's last reply if that
+/// is later, as in a group chat.
 fn first_unsent(history: &[Message]) -> usize {
     let input = (history.iter()).rposition(|it| it.role == Role::User && it.author.is_none());
     let replied = (history.iter()).rposition(|it| matches!(it.role, Role::Assistant | Role::Tool));

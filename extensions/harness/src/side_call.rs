@@ -10,7 +10,7 @@ use crate::size::request_size;
 const GAP: &str = "\n[…]\n";
 
 pub(crate) struct SideCall<'a> {
-    /// The agent's own if none.
+    /// The client to ask. `None` means the agent's own.
     pub(crate) client: Option<&'a Arc<dyn ChatClient>>,
     pub(crate) instructions: &'a str,
     pub(crate) output: Option<OutputSchema>,

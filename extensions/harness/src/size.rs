@@ -32,7 +32,7 @@ fn json_size(value: &Value) -> usize {
     counter.0
 }
 
-/// As it is sent: text as it is, and anything else in Base64.
+/// The size of a file as it is sent: text unchanged, and anything else in Base64.
 fn file_size(file: &File) -> usize {
     let content = file
         .as_text()
@@ -40,7 +40,7 @@ fn file_size(file: &File) -> usize {
     file.name().len() + file.media_type().len() + content
 }
 
-/// Without its files.
+/// The size of a tool's result, without its files.
 pub(crate) fn result_size(result: &ToolResult) -> usize {
     result.call_id.len() + result.name.len() + result.content.len()
 }

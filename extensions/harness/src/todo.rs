@@ -177,7 +177,7 @@ impl Todos {
     }
 }
 
-/// What follows "Your todo list".
+/// The rest of the notice that starts with "Your todo list".
 fn notice(items: &[TodoItem]) -> String {
     if items.is_empty() {
         return " is empty.".to_owned();

@@ -29,7 +29,8 @@ impl Middleware for HostedSearch {
         Box::pin(ready(Ok(())))
     }
 
-    /// Only here are the tools of all the caller's providers known.
+    /// The name is checked in this hook because the caller's providers have added their tools by
+    /// now.
     fn around_model_call<'a>(
         &'a self,
         turn: &'a Turn,

@@ -92,7 +92,8 @@ impl Kernel {
         self.functions.iter()
     }
 
-    /// Without a plugin, the one function of this name in any.
+    /// Finds a function. If no plugin is named, exactly one plugin must have a function of this
+    /// name.
     pub(crate) fn find(
         &self,
         plugin: Option<&str>,

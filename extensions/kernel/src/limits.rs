@@ -1,6 +1,6 @@
 use crate::ErrorKind;
 
-/// Prompt functions inside prompt functions, whether a template or a model calls them.
+/// How deeply prompt functions may nest, whether a template or a model calls them.
 pub(crate) const NESTING: usize = 8;
 
 /// Function calls in one rendering, those of nested templates included.

@@ -59,7 +59,7 @@ impl Function {
         }
     }
 
-    /// As a template spells it.
+    /// The function's name as a template spells it.
     pub(crate) fn name(&self) -> String {
         format!("{}.{}", self.plugin, self.spec().name)
     }

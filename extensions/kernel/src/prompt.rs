@@ -164,7 +164,8 @@ impl Middleware for RenderingUsage {
     }
 }
 
-/// Exposes the caller of a run that it drives by itself, whose result the kernel never sees.
+/// Passes a run's exposure on to the caller's context. It is for runs that the caller drives
+/// itself, whose result the kernel never sees.
 struct ExposeCaller(ToolContext);
 
 impl Middleware for ExposeCaller {

@@ -36,7 +36,8 @@ impl Published {
         mut arguments: Value,
         context: &ToolContext,
     ) -> Result<Value, Error> {
-        // Any other name would reach the template's calls, and set what the model was not offered.
+        // Drop undeclared arguments. They would reach the template's calls, and set parameters that
+        // the model was never offered.
         if let Some(fields) = arguments.as_object_mut() {
             fields.retain(|name, _| self.spec.parameters["properties"].get(name).is_some());
         }
@@ -68,8 +69,8 @@ fn code_called_by<'a>(kernel: &'a Kernel, function: &'a Function) -> Vec<&'a Too
     code
 }
 
-/// A template's calls cannot be held one by one, so it is as harmful as the worst of them. Its
-/// model's calls are held in that model's own run.
+/// Labels a prompt function as harmful as the worst function that its template calls, because
+/// rendering cannot pause for each. Calls by its model are gated in that model's own run.
 fn with_harm(spec: ToolSpec, called: &[&ToolSpec]) -> ToolSpec {
     if called.iter().any(|it| it.asks_if_untrusted()) {
         spec.approval_if_untrusted()

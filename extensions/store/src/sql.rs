@@ -14,7 +14,7 @@ pub(crate) fn lock_number(key: &SessionKey) -> u64 {
     SipHasher24::new().hash(format!("{}\0{}", key.owner(), key.id()).as_bytes())
 }
 
-/// A position as a column holds it. No log reaches the largest.
+/// A position as the database's signed integer. It saturates, since no log is that long.
 pub(crate) fn column(position: u64) -> i64 {
     position.try_into().unwrap_or(i64::MAX)
 }
@@ -62,8 +62,8 @@ impl Log {
             .extend(position.map(|at| StoredRecord::new(at.cast_unsigned(), data)));
     }
 
-    /// A lost end becomes an empty record, which is reported as damaged. Left out, it would look
-    /// like a crash, and recorded calls would run again.
+    /// If the log's last records are missing, this adds an empty one, which is reported as damaged.
+    /// Without it the loss would look like a crash, and recorded calls would run again.
     pub(crate) fn finish(mut self) -> Vec<StoredRecord> {
         let last = self.records.last();
         let end = last.map_or(self.from, |last| last.position.saturating_add(1));

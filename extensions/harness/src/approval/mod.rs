@@ -75,8 +75,8 @@ impl Approvals {
         Ok(())
     }
 
-    /// In a batch that the host sees, asks about the other calls too, except those that bypass.
-    /// Says whether it is such a batch.
+    /// If the host is asked about any call of the batch, asks about the others too, except those
+    /// that bypass. Returns whether the host is asked.
     fn widen(&self, calls: &mut [BatchCall]) -> bool {
         let is_shown = calls.iter().any(|c| asks(c) || c.answer().is_some());
         for call in calls.iter_mut().filter(|_| is_shown) {

@@ -56,7 +56,7 @@ pub(super) async fn learn(turn: &Turn, calls: &[BatchCall]) -> Result<Vec<Approv
         }
     }
     if rules.len() > known {
-        // Not the turn's state, which a fresh iteration rolls back: the user has said "always".
+        // Rules go in the session and not in the turn's state, which a fresh iteration rolls back.
         let session = turn.session();
         session.set_state(turn.name(), RULES, &rules).await?;
     }

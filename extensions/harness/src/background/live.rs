@@ -44,7 +44,7 @@ impl Drop for Registration {
 }
 
 impl Driven {
-    /// Has a later turn's cancellation reach a task that an earlier one started.
+    /// Makes a later turn's cancellation reach a task that an earlier turn started.
     pub(super) fn follow(self, turn: &Turn) {
         let parent = turn.cancellation().clone();
         tokio::spawn(async move {

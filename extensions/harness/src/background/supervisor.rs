@@ -80,7 +80,7 @@ impl Supervisor {
                 _ => {}
             }
             if !entry.task.is_running() {
-                // From here on its words are in the parent's state.
+                // The task's result is about to enter the parent's state, so its exposure must too.
                 if let Some(source) = run.as_ref().and_then(RunResult::exposed_by) {
                     turn.expose(source);
                     exposure::note(turn, source).await?;

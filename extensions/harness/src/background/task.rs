@@ -107,7 +107,8 @@ impl BackgroundTask {
         format!("- {id} [{status}] {agent}: {}", one_line(&self.description))
     }
 
-    /// Other causes can quote a tool's own error, which is for the host alone.
+    /// The task's error as the model may read it. Most causes are hidden, because they can quote a
+    /// tool's own error, which is for the host alone.
     pub(super) fn error_for_model(&self) -> Option<String> {
         Some(match self.error.as_ref()? {
             ErrorKind::Deadline => "The task ran out of time.".to_owned(),

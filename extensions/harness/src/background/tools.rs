@@ -225,7 +225,7 @@ impl BackgroundTools {
             driven.cancel.cancel();
             driven.ended.cancelled().await;
         }
-        // A task that waits for the host has no driver to tell.
+        // Nothing drives a task that waits for the host, so it is cancelled through its session.
         match entry.session(turn.session())?.cancel().await {
             Err(error) if is_held_elsewhere(&error) => {
                 return Err(ToolError::new("Another process is running the task."));

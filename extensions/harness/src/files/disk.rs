@@ -18,7 +18,7 @@ pub(crate) struct Disk {
     pub(crate) location: PathBuf,
 }
 
-/// Words the failure to open `name`. The refusal itself was the operating system's.
+/// Turns the operating system's refusal to open `name` into an error that says why.
 fn explain(parent: &Dir, name: &str, error: io::Error) -> FileErrorKind {
     match parent.symlink_metadata(name) {
         Ok(found) if found.is_symlink() => FileErrorKind::Symlink,

@@ -110,7 +110,7 @@ impl FileMemory {
             let (from, to) = (self.folder(&original)?, self.folder(&place)?);
             from.copy_to(&to).await?;
         }
-        // Not the turn's state, which a fresh iteration rolls back: the files outlast that.
+        // Rules go in the session and not in the turn's state, which a fresh iteration rolls back.
         session.set_state(agent, STATE, &place).await?;
         Ok(place)
     }

@@ -38,7 +38,7 @@ impl NameFilter {
         check_length("glob_pattern", pattern)?;
         let mut glob = GlobBuilder::new(pattern);
         let glob = glob.case_insensitive(true).literal_separator(true).build();
-        // A set, because a single matcher panics where this returns an error.
+        // A `GlobSet` returns an error for patterns on which a single `GlobMatcher` panics.
         let set = glob.and_then(|glob| GlobSetBuilder::new().add(glob).build());
         Ok(Self(Some(set.map_err(|e| invalid("glob_pattern", e))?)))
     }

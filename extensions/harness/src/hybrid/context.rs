@@ -34,7 +34,7 @@ pub(super) fn is_paired(messages: &[Message]) -> bool {
     })
 }
 
-/// Whole values, since providers repeat call ids.
+/// Every tool call and result, with its content, because providers repeat call ids.
 fn tool_content(messages: &[Message]) -> impl Iterator<Item = (Role, [&str; 3])> {
     let parts = messages.iter().flat_map(|message| &message.parts);
     parts.filter_map(|part| match part {

@@ -225,7 +225,8 @@ impl IterativeLoop {
         for number in 1..=self.max_iterations {
             iteration.number = number;
             let mut prompt = Message::user((self.prompt)(iteration.clone()).await?);
-            // It is built from files and results that an exposed iteration may have written.
+            // The prompt is built from files and results that an exposed iteration may have
+            // written.
             if let Some(source) = &source {
                 prompt = prompt.untrusted(source.as_str());
             }

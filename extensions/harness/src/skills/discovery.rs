@@ -14,7 +14,7 @@ const FILE: &str = "SKILL.md";
 const LEVELS: usize = 2;
 /// The most files and directories that are looked at in one skill.
 const MAX_ENTRIES: usize = 2000;
-/// Text by their endings. A file with another ending is read to find out.
+/// The endings of files that are known to be text. A file with another ending is read to find out.
 const RESOURCES: [&str; 7] = ["md", "json", "yaml", "yml", "csv", "xml", "txt"];
 const SCRIPTS: [&str; 6] = ["py", "js", "sh", "ps1", "cs", "csx"];
 

@@ -7,7 +7,8 @@ use serde_json::Value;
 
 use super::front_matter::FrontMatter;
 
-/// Above any real front matter. Each entry is parsed several times.
+/// The largest front matter that is read this way. It is bounded because each entry is parsed
+/// several times.
 const MAX_BYTES: usize = 64 << 10;
 
 /// The front matter, if what it says of each field that matters is certain.

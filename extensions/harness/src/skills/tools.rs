@@ -15,7 +15,8 @@ use crate::files::edit::Document;
 use crate::text::{cut, escape, list, one_line};
 
 const MAX_RESULT_BYTES: usize = 256 << 10;
-/// Every request carries each description. This is 1,024 characters of any script.
+/// Descriptions are bounded because every request carries them all. This fits 1,024 characters of
+/// any script.
 const MAX_DESCRIPTION_BYTES: usize = 4096;
 
 pub(crate) struct SkillTools(Skills);
@@ -80,7 +81,7 @@ impl SkillTools {
         resource_name: &str,
     ) -> Result<String, ToolError> {
         let skill = find("skill", skill_name, &self.0.by_name)?;
-        // Instructions name a file as a link does, and often ask for a script to be read.
+        // A skill's instructions often write `./name`, and often tell the model to read a script.
         let name = match skill.resources.contains_key(resource_name) {
             true => resource_name,
             false => resource_name.trim_start_matches("./"),

@@ -92,7 +92,8 @@ fn parse_url(url: &str) -> Result<Config, StoreError> {
     if hosts.is_empty() && config.get_hostaddrs().is_empty() {
         return Err(invalid("names no host"));
     }
-    // The rest of such a password would be sent to a name server.
+    // An unescaped `@` in a password puts the rest of it in the host name, which would go to a DNS
+    // server.
     let in_host = |host: &Host| matches!(host, Host::Tcp(name) if name.contains('@'));
     if hosts.iter().any(in_host) || config.get_dbname().is_some_and(|name| name.contains('@')) {
         return Err(invalid("has a second `@`"));

@@ -37,7 +37,8 @@ pub(super) struct Locks {
 }
 
 impl Locks {
-    /// The task ends with the last clone and the last lock.
+    /// Starts the task that owns the connection. It ends once every clone and every lock is
+    /// dropped.
     pub(super) fn start(server: Server, tables: u32) -> Self {
         let (requests, queue) = unbounded_channel();
         let keeper = Keeper {
@@ -59,7 +60,7 @@ impl Locks {
     }
 }
 
-/// It ends when it is dropped, also on its way to a caller that has given up.
+/// A held lock. Dropping it releases it, even if its caller gave up before receiving it.
 struct Lock {
     number: i64,
     requests: UnboundedSender<Request>,

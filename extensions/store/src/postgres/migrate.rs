@@ -7,10 +7,11 @@ use super::address::wrong;
 use super::server::{Server, failure};
 use crate::sql::pending_migrations;
 
-/// Only ever added to. The first makes version 1.
+/// The schema's migrations, of which the first makes version 1. Append to them, and never edit one.
 const MIGRATIONS: &[&str] = &[include_str!("migration-1.sql")];
 
-/// The two-number locks are apart from the sessions'. The first number spells `FDRY`.
+/// Locks with two numbers cannot collide with the sessions' locks, which have one. The first number
+/// spells `FDRY`.
 const BEGIN: &str = "BEGIN; SELECT pg_advisory_xact_lock(1178882649, 0)";
 
 // These read the catalogue's tables, because its caches can lag behind another process's commit.

@@ -75,7 +75,8 @@ impl Database {
         }
     }
 
-    /// The outer error spoils the transaction. The inner one has changed nothing.
+    /// Applies one write. The outer error fails the whole transaction, and the inner one refuses
+    /// only this write, which has changed nothing.
     fn apply(&self, write: &Write) -> rusqlite::Result<Result<(), StoreError>> {
         match write {
             Write::Delete(key) => self.execute(DELETE, [key.owner(), key.id()])?,

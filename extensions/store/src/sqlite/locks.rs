@@ -28,7 +28,7 @@ pub(super) struct Held {
 
 pub(super) fn take(path: &Path, key: &SessionKey) -> Result<Held, StoreError> {
     let failed = |error: io::Error| unavailable(format!("{}: {error}", path.display()));
-    // Offsets are signed.
+    // File offsets are signed, so the top bits are shifted out.
     let offset = lock_number(key) as usize >> 2;
     let mut files = files();
     let held = files.get(path);

@@ -170,7 +170,8 @@ impl fmt::Debug for SqliteStore {
     }
 }
 
-/// Ends in the worker's queue, behind any write that its holder gave up waiting for.
+/// A session's lock. Its release goes through the worker's queue, so that it follows any write that
+/// its holder gave up waiting for.
 struct Lock {
     held: Option<locks::Held>,
     worker: Worker,

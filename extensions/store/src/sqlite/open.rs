@@ -13,7 +13,7 @@ use super::SqliteStoreBuilder;
 use super::database::{Database, failure};
 use crate::sql::{pending_migrations, unavailable};
 
-/// Only ever added to. The first makes version 1.
+/// The schema's migrations, of which the first makes version 1. Append to them, and never edit one.
 const MIGRATIONS: &[&str] = &[include_str!("migration-1.sql")];
 
 /// SQLite counts the timeout in 32 bits of milliseconds.
