@@ -1,0 +1,4 @@
+//! The extension, used as an application would.
+
+mod cost;
+mod replay;
