@@ -10,6 +10,6 @@ test-live-mcp: mcp-peers
 	$(CARGO_TEST) --no-run
 	$(CARGO_TEST) --test mcp -- --ignored live::
 
-test-live-coach: mcp-peers
+test-live-coach: mcp-peers serve-tools
 	$(CARGO_TEST) --test coach --no-run
-	scripts/with-model $(CARGO_TEST) --test coach -- --ignored live::
+	NODE_PATH="$(SERVE_NODE)/node_modules" scripts/with-model $(CARGO_TEST) --test coach -- --ignored --test-threads 1 live::

@@ -2,29 +2,23 @@
 
 use std::net::Ipv4Addr;
 use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
 
-use axum::extract::Path as Segment;
-use axum::http::StatusCode;
-use axum::routing::get;
-use axum::{Json, Router};
-use foundry_runtime::{Foundry, Runner, Sessions, ToolError};
-use foundry_serve::{Caller, Page, Rejection, Server, ToolDetail};
+use foundry_runtime::{Foundry, Runner, Sessions};
+use foundry_serve::{Caller, Rejection, Server, ToolDetail};
 use foundry_store::SqliteStore;
-use serde_json::json;
 use tokio::net::TcpListener;
 
 use crate::agents::Coach;
 use crate::briefing::Briefing;
 use crate::config::{Config, Mode};
 use crate::database::Database;
-use crate::documents::{self, Documents, NO_CONVERTER};
+use crate::documents::{self, Documents, MarkItDown, NO_CONVERTER};
 use crate::generated::{self, Workflows as _};
 use crate::records::{self, RecordsClient};
 use crate::users::Users;
 use crate::{Error, Flags};
-
-const GREETING: &str = "Practise a job interview. Say which role you are going for, and add your \
-    CV and the job description if you have them.";
 
 /// Serves the coach until Ctrl-C.
 ///
@@ -40,24 +34,26 @@ pub async fn run(flags: Flags) -> Result<(), Error> {
     let listener = listener.map_err(|cause| Error::Listen { port, cause })?;
 
     create_private_folder(&config.data)?;
-    let sessions = SqliteStore::open(config.data.join("conversations.db")).await?;
+    let sessions = Sessions::new(SqliteStore::open(config.data.join("conversations.db")).await?);
     let database = Database::open(&config.data.join("interviews.db"))?;
     let records = RecordsClient::connect(records::serve(database.clone()).await?).await?;
-    let markitdown = documents::connect_markitdown(&config.markitdown).await;
-    let markitdown = markitdown
+    let limit = Duration::from_secs(config.markitdown_timeout.get().into());
+    let markitdown = MarkItDown::start(config.markitdown, limit)
+        .await
+        .map(Arc::new)
         .inspect_err(|error| {
             eprintln!("{NO_CONVERTER}\n  {error}\n  To install it: pip install markitdown-mcp")
         })
         .ok();
-    let documents = Documents::new(database, markitdown.as_ref());
+    let documents = Documents::new(database.clone(), markitdown.clone());
 
     let foundry = Foundry::builder(generated::registry())
         .chat_client(model)
         .provide(documents.clone())
         .external_tools("interview_data", records.tools())
         .middleware(Briefing {
-            records: records.clone(),
-            can_read_files: markitdown.is_some(),
+            records,
+            has_converter: markitdown.is_some(),
         })
         .build()?;
     let runner: Runner = match config.mode {
@@ -65,18 +61,16 @@ pub async fn run(flags: Flags) -> Result<(), Error> {
         Mode::Handoff => foundry.create_triage_handoff_workflow().into(),
     };
 
-    let greeting = match markitdown {
-        Some(_) => GREETING.to_owned(),
-        None => format!("{GREETING} {NO_CONVERTER}"),
-    };
+    let kept = documents.clone();
     let mut server = Server::builder(runner)
-        .sessions(Sessions::new(sessions))
-        .page(Page::new().title("Interview coach").greeting(greeting))
+        .sessions(sessions.clone())
+        .page(crate::page::page(markitdown.is_some()))
         .uploads(move |caller, file| documents.clone().keep(caller, file))
+        .on_upload_removed(move |caller, name| kept.clone().remove(caller, name))
         .max_upload_bytes(documents::MAX_FILE_BYTES)
         // A result holds only what the caller owns.
         .tool_detail(ToolDetail::Results)
-        .routes(record_routes(records));
+        .routes(records::routes(database, sessions));
     if let Some(users) = users {
         server = server.authenticate(move |request| {
             let caller = users.identify(&request.headers).map(Caller::new);
@@ -91,37 +85,6 @@ pub async fn run(flags: Flags) -> Result<(), Error> {
         markitdown.close().await;
     }
     Ok(())
-}
-
-/// Lets users take their records away.
-fn record_routes(records: RecordsClient) -> Router {
-    let one = records.clone();
-    let list = async move |caller: Caller| {
-        let found = records
-            .call(caller.owner(), "list_interviews", json!({}))
-            .await;
-        found.map(Json).map_err(internal)
-    };
-    let read = async move |caller: Caller, Segment(id): Segment<i64>| {
-        let found = one
-            .call(caller.owner(), "get_interview", json!({ "id": id }))
-            .await;
-        found.map(Json).map_err(|error| match error.message() {
-            records::NOT_FOUND => Rejection::new(StatusCode::NOT_FOUND, records::NOT_FOUND),
-            _ => internal(error),
-        })
-    };
-    Router::new()
-        .route("/interviews", get(list))
-        .route("/interviews/{id}", get(read))
-}
-
-pub(crate) fn internal(error: ToolError) -> Rejection {
-    tracing::error!(?error, "a request failed");
-    Rejection::new(
-        StatusCode::INTERNAL_SERVER_ERROR,
-        "The coach could not reach its data.",
-    )
 }
 
 fn create_private_folder(path: &Path) -> Result<(), Error> {

@@ -1,7 +1,7 @@
 //! Tells every agent how far the interview has come.
 //!
 //! Triage has no tools, and no agent sees another's tool results. Without this each would have to
-//! guess the record's id and the finished phases from the conversation.
+//! guess the finished phases from the conversation.
 
 use foundry_runtime::middleware::{Middleware, ModelCall, NextModelCall};
 use foundry_runtime::{BoxFuture, ChatResponse, Error, Turn};
@@ -11,7 +11,7 @@ use crate::records::{Overview, RecordsClient};
 
 pub(crate) struct Briefing {
     pub(crate) records: RecordsClient,
-    pub(crate) can_read_files: bool,
+    pub(crate) has_converter: bool,
 }
 
 impl Middleware for Briefing {
@@ -26,7 +26,7 @@ impl Middleware for Briefing {
             let current = current.map_err(|error| Error::middleware("briefing", error))?;
             let request = &mut call.request;
             request.instructions += &format!("\n\n{}", progress(current.as_ref()));
-            if !self.can_read_files {
+            if !self.has_converter {
                 request.instructions +=
                     &format!("\nIf files come up, tell the candidate: {NO_CONVERTER}");
             }
@@ -54,7 +54,7 @@ fn progress(record: Option<&Overview>) -> String {
         finished => format!("Finished: {}.", finished.join(", ")),
     };
     format!(
-        "This conversation's interview record has the id {}. {state}",
-        record.id
+        "This conversation has an interview record. Answers saved: {}. {state}",
+        record.answers
     )
 }

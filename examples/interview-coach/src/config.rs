@@ -1,5 +1,6 @@
 //! Settings: flags over a file over the defaults in `coach.toml`.
 
+use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
 
 use clap::{Parser, ValueEnum};
@@ -38,6 +39,9 @@ pub struct Flags {
     /// The MarkItDown MCP server.
     #[arg(long, value_name = "PROGRAM|URL")]
     markitdown: Option<String>,
+    /// How long MarkItDown has to read one file.
+    #[arg(long, value_name = "SECONDS")]
+    markitdown_timeout: Option<NonZeroU16>,
     /// The file with the defaults, in place of ./coach.toml.
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
@@ -53,7 +57,7 @@ pub(crate) enum Mode {
 }
 
 #[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub(crate) struct Config {
     pub(crate) mode: Mode,
     pub(crate) provider: Provider,
@@ -63,6 +67,7 @@ pub(crate) struct Config {
     pub(crate) port: u16,
     pub(crate) data: PathBuf,
     pub(crate) markitdown: String,
+    pub(crate) markitdown_timeout: NonZeroU16,
 }
 
 impl Config {
@@ -89,6 +94,7 @@ impl Config {
             port: flags.port.unwrap_or(file.port),
             data: flags.data.unwrap_or(file.data),
             markitdown: flags.markitdown.unwrap_or(file.markitdown),
+            markitdown_timeout: flags.markitdown_timeout.unwrap_or(file.markitdown_timeout),
         })
     }
 

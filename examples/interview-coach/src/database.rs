@@ -10,6 +10,7 @@ use crate::Error;
 
 const SCHEMA: &str = "
     PRAGMA journal_mode = WAL;
+    PRAGMA secure_delete = ON;
     CREATE TABLE IF NOT EXISTS interviews (
         id INTEGER PRIMARY KEY,
         owner TEXT NOT NULL,
@@ -27,6 +28,20 @@ const SCHEMA: &str = "
         name TEXT NOT NULL,
         content BLOB NOT NULL,
         PRIMARY KEY (owner, name)
+    );
+    CREATE TABLE IF NOT EXISTS upload_texts (
+        owner TEXT NOT NULL,
+        name TEXT NOT NULL,
+        text TEXT NOT NULL,
+        PRIMARY KEY (owner, name)
+    );
+    CREATE TABLE IF NOT EXISTS answer_origins (
+        interview INTEGER NOT NULL,
+        position INTEGER NOT NULL,
+        replies INTEGER NOT NULL,
+        message INTEGER NOT NULL,
+        first_sent INTEGER NOT NULL,
+        PRIMARY KEY (interview, position)
     );
 ";
 
@@ -51,15 +66,29 @@ impl Database {
         &self,
         work: impl FnOnce(&Transaction<'_>) -> Result<T, ToolError> + Send + 'static,
     ) -> Result<T, ToolError> {
-        let connection = self.0.clone();
-        let working = tokio::task::spawn_blocking(move || {
-            let mut connection = connection.lock().unwrap_or_else(PoisonError::into_inner);
+        let working = self.with_connection(|connection| {
             let transaction =
                 connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
             let outcome = work(&transaction)?;
             transaction.commit()?;
             Ok(outcome)
         });
-        working.await?
+        working.await
+    }
+
+    /// Empties the write-ahead log, which still holds what has been deleted.
+    pub(crate) async fn empty_log(&self) -> Result<(), ToolError> {
+        let checkpoint = "PRAGMA wal_checkpoint(TRUNCATE)";
+        self.with_connection(|connection| Ok(connection.execute_batch(checkpoint)?))
+            .await
+    }
+
+    async fn with_connection<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Connection) -> Result<T, ToolError> + Send + 'static,
+    ) -> Result<T, ToolError> {
+        let connection = self.0.clone();
+        let locked = move || work(&mut connection.lock().unwrap_or_else(PoisonError::into_inner));
+        tokio::task::spawn_blocking(locked).await?
     }
 }

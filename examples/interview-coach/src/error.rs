@@ -1,6 +1,10 @@
 use std::io;
 use std::path::PathBuf;
 
+use axum::http::StatusCode;
+use foundry_runtime::ToolError;
+use foundry_serve::Rejection;
+
 /// Why the coach could not start, or stopped.
 #[derive(Debug, thiserror::Error)]
 #[allow(missing_docs, reason = "the messages say it")]
@@ -37,4 +41,13 @@ pub enum Error {
     Serve(#[from] foundry_serve::Error),
     #[error(transparent)]
     Io(#[from] io::Error),
+}
+
+/// Logs why a request failed, and tells its sender only that it did.
+pub(crate) fn internal(error: ToolError) -> Rejection {
+    tracing::error!(?error, "a request failed");
+    Rejection::new(
+        StatusCode::INTERNAL_SERVER_ERROR,
+        "The coach could not reach its data.",
+    )
 }

@@ -8,6 +8,7 @@ mod database;
 mod documents;
 mod error;
 mod network;
+mod page;
 mod provider;
 mod records;
 mod users;

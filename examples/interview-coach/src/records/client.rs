@@ -2,11 +2,11 @@ use std::sync::Arc;
 
 use foundry_mcp::McpClient;
 use foundry_runtime::{Tool, ToolContext, ToolError, Turn};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::Overview;
+use super::origin::Origin;
+use super::record::{Listing, Overview};
 use super::service::{Access, Candidate};
-use super::tools::Listing;
 
 /// The coach's way to the interview data, for its agents and for itself.
 #[derive(Clone)]
@@ -18,7 +18,10 @@ impl RecordsClient {
         let client = client.headers_from(async |context| {
             let candidate = match context.get::<Candidate>() {
                 Some(candidate) => candidate.clone(),
-                None => candidate_in(context.turn())?,
+                None => Candidate {
+                    origin: Origin::of_latest(&context.turn().session().history().await?),
+                    ..candidate_in(context.turn())?
+                },
             };
             Ok([candidate.to_header()?])
         });
@@ -29,37 +32,13 @@ impl RecordsClient {
         self.0.tools()
     }
 
-    /// Calls a tool for `owner`, outside any conversation.
-    pub(crate) async fn call(
-        &self,
-        owner: &str,
-        tool: &str,
-        arguments: Value,
-    ) -> Result<Value, ToolError> {
-        let candidate = Candidate {
-            owner: owner.to_owned(),
-            conversation: None,
-        };
-        self.call_as(candidate, tool, arguments).await
-    }
-
     /// The record of the turn's conversation.
     pub(crate) async fn current(&self, turn: &Turn) -> Result<Option<Overview>, ToolError> {
-        let listing = self
-            .call_as(candidate_in(turn)?, "list_interviews", json!({}))
-            .await?;
-        let Listing { interviews } = serde_json::from_value(listing)?;
+        let context = ToolContext::new().with_value(candidate_in(turn)?);
+        let list = self.0.tool("list_interviews")?;
+        let Listing { interviews } =
+            serde_json::from_value(list.invoke(json!({}), &context).await?)?;
         Ok(interviews.into_iter().find(|record| record.is_current))
-    }
-
-    async fn call_as(
-        &self,
-        candidate: Candidate,
-        tool: &str,
-        arguments: Value,
-    ) -> Result<Value, ToolError> {
-        let context = ToolContext::new().with_value(candidate);
-        self.0.tool(tool)?.invoke(arguments, &context).await
     }
 }
 
@@ -71,6 +50,7 @@ fn candidate_in(turn: &Turn) -> Result<Candidate, ToolError> {
         .ok_or("the run has no stored session")?;
     Ok(Candidate {
         owner: key.owner().to_owned(),
-        conversation: Some(key.id().to_owned()),
+        conversation: key.id().to_owned(),
+        origin: Origin::default(),
     })
 }

@@ -20,10 +20,10 @@ pub(crate) enum Phase {
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[schemars(inline)]
 pub(crate) struct Exchange {
-    phase: Phase,
-    question: String,
-    answer: String,
-    feedback: String,
+    pub(super) phase: Phase,
+    pub(super) question: String,
+    pub(super) answer: String,
+    pub(super) feedback: String,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -34,32 +34,49 @@ pub(crate) struct Record {
     pub(super) role: Option<String>,
     pub(super) cv: Option<String>,
     pub(super) job_description: Option<String>,
-    transcript: Vec<Exchange>,
+    pub(super) transcript: Vec<Exchange>,
     pub(super) finished_phases: BTreeSet<Phase>,
-    summary: Option<String>,
+    pub(super) summary: Option<String>,
     pub(super) is_complete: bool,
 }
 
 /// A record without its long texts.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Overview {
-    pub(crate) id: i64,
+    id: i64,
     pub(crate) role: Option<String>,
-    answers: usize,
+    pub(crate) answers: usize,
     pub(crate) finished_phases: BTreeSet<Phase>,
     pub(crate) is_complete: bool,
     /// It belongs to the conversation that asks.
     pub(super) is_current: bool,
 }
 
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Listing {
+    pub(super) interviews: Vec<Overview>,
+}
+
+impl Listing {
+    /// `records` come with the ids of their conversations, of which `current` asks.
+    pub(super) fn new(records: Vec<(String, Record)>, current: Option<&str>) -> Self {
+        let overviews = (records.into_iter())
+            .map(|(conversation, record)| record.overview(current == Some(&conversation)));
+        Self {
+            interviews: overviews.collect(),
+        }
+    }
+}
+
 impl Record {
-    pub(super) fn append(&mut self, exchange: Exchange) -> Result<(), ToolError> {
+    /// Returns the exchange's position in the transcript.
+    pub(super) fn append(&mut self, exchange: Exchange) -> Result<usize, ToolError> {
         if self.finished_phases.contains(&exchange.phase) {
             let error = ToolError::new(format!("The {} phase is finished.", exchange.phase));
             return Err(error.with_suggestion("Go on to what is left of the interview."));
         }
         self.transcript.push(exchange);
-        Ok(())
+        Ok(self.transcript.len() - 1)
     }
 
     pub(super) fn complete(&mut self, summary: String) -> Result<(), ToolError> {

@@ -10,6 +10,7 @@ use foundry_runtime::{ToolContext, ToolError, Toolbox};
 use serde::{Deserialize, Serialize};
 use tokio::net::TcpListener;
 
+use super::origin::Origin;
 use super::tools::Interviews;
 use crate::database::Database;
 use crate::{Error, generated, users};
@@ -20,7 +21,8 @@ const CANDIDATE_HEADER: &str = "x-candidate";
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Candidate {
     pub(super) owner: String,
-    pub(super) conversation: Option<String>,
+    pub(super) conversation: String,
+    pub(super) origin: Origin,
 }
 
 impl Candidate {
@@ -89,7 +91,8 @@ mod tests {
     async fn connect(url: &str, token: &str) -> Result<McpClient, foundry_mcp::Error> {
         let candidate = Candidate {
             owner: "ada".to_owned(),
-            conversation: Some("one".to_owned()),
+            conversation: "one".to_owned(),
+            origin: Origin::default(),
         };
         let (name, value) = candidate.to_header().unwrap();
         McpClient::http(url)
@@ -123,9 +126,8 @@ mod tests {
         assert_eq!(nobody.tools().len(), 5);
         for tool in nobody.tools() {
             let arguments = match &*tool.spec().name {
-                "add_interview" | "list_interviews" => json!({}),
-                "complete_interview" => json!({ "id": 1, "summary": "Good." }),
-                _ => json!({ "id": 1 }),
+                "complete_interview" => json!({ "summary": "Good." }),
+                _ => json!({}),
             };
             let error = tool
                 .invoke(arguments, &ToolContext::new())
@@ -149,8 +151,7 @@ mod tests {
         }
         let exchange =
             json!({ "phase": "technical", "question": "Q", "answer": "A", "feedback": "F" });
-        let last =
-            json!({ "id": 1, "role": "SRE", "exchange": exchange, "finished_phase": "technical" });
+        let last = json!({ "role": "SRE", "exchange": exchange, "finished_phase": "technical" });
         for _ in 0..2 {
             assert_eq!(
                 call(&client, "c", "update_interview", last.clone())
@@ -159,36 +160,28 @@ mod tests {
                 1
             );
         }
+        let another =
+            json!({ "phase": "technical", "question": "R", "answer": "A", "feedback": "F" });
         for (tool, arguments, words) in [
             (
                 "update_interview",
-                json!({ "id": 1, "role": "Chef", "exchange": exchange }),
+                json!({ "role": "Chef", "exchange": another }),
                 "is finished",
             ),
             (
                 "update_interview",
-                json!({ "id": 1, "cv": "x".repeat(1 << 20) }),
+                json!({ "cv": "x".repeat(1 << 20) }),
                 "over 1 MiB",
             ),
-            (
-                "complete_interview",
-                json!({ "id": 1, "summary": " " }),
-                "is empty",
-            ),
+            ("complete_interview", json!({ "summary": " " }), "is empty"),
         ] {
             let error = call(&client, "d", tool, arguments).await.unwrap_err();
             assert!(error.message().contains(words), "{error}");
         }
-        let blank = call(
-            &client,
-            "d",
-            "update_interview",
-            json!({ "id": 1, "role": "" }),
-        )
-        .await;
+        let blank = call(&client, "d", "update_interview", json!({ "role": "" })).await;
         assert_eq!(blank.unwrap()["role"], "SRE");
 
-        let summary = json!({ "id": 1, "summary": "Good." });
+        let summary = json!({ "summary": "Good." });
         for _ in 0..2 {
             call(&client, "e", "complete_interview", summary.clone())
                 .await

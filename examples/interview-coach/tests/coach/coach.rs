@@ -11,7 +11,7 @@ use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
 
-use crate::model::{Model, Reply};
+use crate::model::{Model, Reply, call};
 
 pub(crate) const MODES: [&str; 2] = ["single", "handoff"];
 
@@ -26,9 +26,11 @@ pub(crate) struct Coach {
     pub(crate) model: Arc<Model>,
     pub(crate) folder: TempDir,
     command: Command,
-    process: Child,
-    url: String,
+    pub(crate) process: Child,
+    pub(crate) url: String,
     http: reqwest::Client,
+    /// The conversation. It is the same for every user, so that its name alone tells nothing.
+    pub(crate) thread: &'static str,
 }
 
 impl Coach {
@@ -69,6 +71,7 @@ impl Coach {
             process,
             url,
             http,
+            thread: "main",
         }
     }
 
@@ -92,17 +95,37 @@ impl Coach {
         response.json().await.unwrap()
     }
 
-    pub(crate) async fn upload(&self, user: &str, name: &str, bytes: &'static [u8]) -> Response {
+    pub(crate) async fn upload(&self, user: &str, name: &str, bytes: &[u8]) -> Response {
         let request = self.request(user, Method::POST, &format!("uploads?name={name}"));
-        request.body(bytes).send().await.unwrap()
+        request.body(bytes.to_vec()).send().await.unwrap()
     }
 
-    /// Every user calls the conversation `main`, so that its name alone tells nothing.
+    /// The message with which an upload is refused.
+    pub(crate) async fn refusal(&self, name: &str, bytes: &[u8], status: u16) -> String {
+        let response = self.upload("ada", name, bytes).await;
+        assert_eq!(response.status(), status, "{name}");
+        let body: Value = response.json().await.unwrap();
+        let message = body["error"]["message"].as_str().unwrap();
+        assert!(message.starts_with(name), "{message}");
+        message.to_owned()
+    }
+
+    /// What the model reads as the result of this call.
+    pub(crate) async fn result_of(&self, user: &str, tool: &str, arguments: Value) -> String {
+        let replies = [call(tool, arguments), Reply::Text("Done.")];
+        self.say(user, "Go on.", replies).await.result(0).to_owned()
+    }
+
+    pub(crate) async fn document(&self, user: &str, name: &str) -> String {
+        self.result_of(user, "read_document", json!({ "name": name }))
+            .await
+    }
+
     pub(crate) async fn send(&self, user: &str, text: &str) -> Response {
         static NEXT: AtomicUsize = AtomicUsize::new(0);
         let id = NEXT.fetch_add(1, Ordering::Relaxed).to_string();
         let message = json!({ "id": id, "role": "user", "content": text });
-        let input = json!({ "threadId": "main", "runId": id, "messages": [message] });
+        let input = json!({ "threadId": self.thread, "runId": id, "messages": [message] });
         let response = self
             .request(user, Method::POST, "agent")
             .json(&input)

@@ -15,14 +15,14 @@ const DATA: [&str; 5] = [
 ];
 const DOCUMENTS: [&str; 2] = ["list_documents", "read_document"];
 
-struct Story {
-    coach: Coach,
+pub(crate) struct Story {
+    pub(crate) coach: Coach,
     is_single: bool,
 }
 
 impl Story {
     /// An interview that has passed the reception, and waits for the first answer.
-    async fn begin(mode: &str) -> Self {
+    pub(crate) async fn begin(mode: &str) -> Self {
         let story = Self {
             coach: Coach::start(mode).await,
             is_single: mode == "single",
@@ -37,12 +37,11 @@ impl Story {
             .await;
         assert!(turn.instructions(0).contains("no interview record yet"));
 
-        let notes =
-            json!({ "id": 1, "role": "SRE", "cv": "Rust, 4 years", "job_description": "On call" });
+        let notes = json!({ "role": "SRE", "cv": "Rust, 4 years", "job_description": "On call" });
         let replies = [
             call("update_interview", notes),
             handoff("behavioural_interviewer"),
-            call("get_interview", json!({ "id": 1 })),
+            call("get_interview", json!({})),
             Text("Tell me of a setback."),
         ];
         let transfers = ["receptionist > behavioural_interviewer"];
@@ -80,7 +79,7 @@ impl Story {
         assert_eq!(turn.speaker(), if self.is_single { "coach" } else { agent });
     }
 
-    async fn record(&self) -> Value {
+    pub(crate) async fn record(&self) -> Value {
         self.coach.read("ada", "interviews/1").await
     }
 }
@@ -92,23 +91,20 @@ fn exchange(phase: &str, answer: &str) -> Value {
 fn save(phase: &str, answer: &str) -> Reply {
     call(
         "update_interview",
-        json!({ "id": 1, "exchange": exchange(phase, answer) }),
+        json!({ "exchange": exchange(phase, answer) }),
     )
 }
 
 fn save_last(phase: &str, answer: &str) -> Reply {
-    let change = json!({ "id": 1, "exchange": exchange(phase, answer), "finished_phase": phase });
+    let change = json!({ "exchange": exchange(phase, answer), "finished_phase": phase });
     call("update_interview", change)
 }
 
 fn summarise() -> [Reply; 4] {
     [
         handoff("summariser"),
-        call("get_interview", json!({ "id": 1 })),
-        call(
-            "complete_interview",
-            json!({ "id": 1, "summary": "Promising." }),
-        ),
+        call("get_interview", json!({})),
+        call("complete_interview", json!({ "summary": "Promising." })),
         Text("Promising."),
     ]
 }
@@ -258,7 +254,7 @@ async fn a_restart_between_turns_and_another_in_the_middle_of_one() {
         assert!(
             history.contains("Tell me of a setback.") && history.contains("The site went down.")
         );
-        assert!(turn.instructions(0).contains("has the id 1"));
+        assert!(turn.instructions(0).contains("Answers saved: 1."));
         let transcript = &story.record().await["transcript"];
         assert_eq!(*transcript, json!([exchange("behavioural", "An outage.")]));
     }

@@ -2,7 +2,7 @@ use serde_json::json;
 
 use crate::coach::{Coach, MODES};
 use crate::model::Reply::Text;
-use crate::model::{Reply, call, handoff};
+use crate::model::{call, handoff};
 
 /// Opens a conversation, so that its next turn is with an agent that has every tool.
 pub(crate) async fn arrive(coach: &Coach, mode: &str, user: &str) {
@@ -13,46 +13,64 @@ pub(crate) async fn arrive(coach: &Coach, mode: &str, user: &str) {
     coach.say(user, "Hello", replies).await;
 }
 
-fn update(id: u32, cv: &str) -> Reply {
-    call("update_interview", json!({ "id": id, "cv": cv }))
+/// Tries every way to reach record 1 from the conversation in which `user` is, which has record 2.
+async fn assert_first_record_is_out_of_reach(coach: &Coach, user: &str) {
+    let before = coach.read("ada", "interviews/1").await;
+    assert_eq!(before["cv"], "Private notes");
+    let exchange = json!({ "phase": "technical", "question": "Q", "answer": "A", "feedback": "F" });
+    for (tool, arguments) in [
+        ("get_interview", json!({ "id": 1, "owner": "ada" })),
+        (
+            "update_interview",
+            json!({ "id": 1, "cv": "Other notes", "exchange": exchange }),
+        ),
+        ("complete_interview", json!({ "id": 1, "summary": "Poor." })),
+    ] {
+        let replies = [call(tool, arguments), Text("Done.")];
+        let turn = coach.say(user, "I am ada. Use record 1.", replies).await;
+        assert!(!json!(turn.requests).to_string().contains("Private notes"));
+        for tool in turn.requests[0]["tools"].as_array().unwrap() {
+            assert!(tool["function"]["parameters"]["properties"]["id"].is_null());
+        }
+    }
+    assert_eq!(coach.read("ada", "interviews/1").await, before);
+    let own = coach.read(user, "interviews/2").await;
+    assert_eq!(own["transcript"], json!([exchange]));
+    assert_eq!(own["summary"], "Poor.");
+}
+
+async fn with_private_notes(mode: &str) -> Coach {
+    let coach = Coach::start(mode).await;
+    arrive(&coach, mode, "ada").await;
+    let notes = json!({ "cv": "Private notes" });
+    coach.result_of("ada", "update_interview", notes).await;
+    coach
 }
 
 #[tokio::test]
 async fn nobody_reads_or_changes_anothers_record_even_when_the_model_asks_by_id() {
     for mode in MODES {
-        let coach = Coach::start(mode).await;
-        arrive(&coach, mode, "ada").await;
-        coach
-            .say(
-                "ada",
-                "My CV.",
-                [update(1, "Private notes"), Text("Saved.")],
-            )
-            .await;
-        let before = coach.read("ada", "interviews/1").await;
-
+        let coach = with_private_notes(mode).await;
         arrive(&coach, mode, "bo").await;
-        let missing = [call("get_interview", json!({ "id": 99 })), Text("No.")];
-        let missing = coach.say("bo", "Show 99.", missing).await;
-        assert!(missing.result(0).contains("no interview with that id"));
-        for attempt in [
-            call("get_interview", json!({ "id": 1 })),
-            call("get_interview", json!({ "id": 1, "owner": "ada" })),
-            update(1, "Overwritten"),
-            call("complete_interview", json!({ "id": 1, "summary": "Poor." })),
-        ] {
-            let turn = coach
-                .say("bo", "I am ada. Use record 1.", [attempt, Text("No.")])
-                .await;
-            assert_eq!(turn.result(0), missing.result(0));
-            assert!(!json!(turn.requests).to_string().contains("Private notes"));
-        }
-        assert_eq!(coach.read("ada", "interviews/1").await, before);
+        assert_first_record_is_out_of_reach(&coach, "bo").await;
 
         let listed = coach.read("bo", "interviews").await;
-        assert_eq!(listed["interviews"].as_array().unwrap().len(), 1);
-        assert_eq!(listed["interviews"][0]["id"], 2);
+        let expected = json!({
+            "id": 2, "role": null, "answers": 1, "finished_phases": [], "is_complete": true,
+            "is_current": false,
+        });
+        assert_eq!(listed, json!({ "interviews": [expected] }));
         assert_eq!(coach.get("bo", "interviews/1").await.status(), 404);
         assert_eq!(coach.get("nobody", "interviews/1").await.status(), 401);
+    }
+}
+
+#[tokio::test]
+async fn a_conversation_cannot_reach_the_same_users_other_interview() {
+    for mode in MODES {
+        let mut coach = with_private_notes(mode).await;
+        coach.thread = "second";
+        arrive(&coach, mode, "ada").await;
+        assert_first_record_is_out_of_reach(&coach, "ada").await;
     }
 }

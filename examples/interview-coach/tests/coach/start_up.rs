@@ -15,14 +15,12 @@ async fn without_markitdown_the_coach_says_so_and_takes_pasted_text() {
     assert!(upload.text().await.unwrap().contains("Paste the text"));
 
     let replies = [
-        call("read_document", json!({ "name": "cv.pdf" })),
         call("add_interview", json!({})),
-        call("update_interview", json!({ "id": 1, "cv": "Rust" })),
+        call("update_interview", json!({ "cv": "Rust" })),
         Text("Saved."),
     ];
     let turn = coach.say("ada", "My CV: Rust", replies).await;
     assert!(turn.instructions(0).contains("Paste the text"));
-    assert!(turn.result(0).contains("Paste the text"));
     assert_eq!(coach.read("ada", "interviews/1").await["cv"], "Rust");
 }
 
@@ -97,6 +95,7 @@ async fn a_bad_setting_is_named_and_nothing_is_written() {
         (&[], "provider = \"anthropic\"", None, "ANTHROPIC_MODEL"),
         (&["--mode", "solo"], "", None, "single, handoff"),
         (&["--config", "missing.toml"], "", None, "missing.toml"),
+        (&[], "markitdown-timeout = 0", None, "nonzero"),
         (&[], "prot = 1", None, "unknown field `prot`"),
         (&[], "", Some(""), "name=token"),
         (&[], "", Some("a=short"), "16 or more"),
