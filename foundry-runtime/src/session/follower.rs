@@ -1,6 +1,8 @@
 //! Reading a long conversation again and again, at the cost of what is new in it.
 
-use super::{RunResult, Session};
+use serde::de::DeserializeOwned;
+
+use super::{RunResult, Session, decode_state};
 use crate::error::Error;
 use crate::message::Message;
 
@@ -21,6 +23,8 @@ pub struct Update {
     /// How many messages of the history that the last read gave still stand. They hold no tool call
     /// without its result. It is 0 once another handle has pruned or deleted the session.
     pub kept: usize,
+    /// How many messages of the history come before the latest run's input.
+    pub settled: usize,
     /// The rest of the [history](Session::history).
     pub messages: Vec<Message>,
     /// The [latest run](Session::result).
@@ -46,6 +50,16 @@ impl Follower {
         &self.session
     }
 
+    /// As [`Session::state`], as of the handle's last read or write: the store is not asked.
+    ///
+    /// # Errors
+    /// If the value is not a `T`.
+    pub fn state<T: DeserializeOwned>(&self, agent: &str, key: &str) -> Result<Option<T>, Error> {
+        let state = self.session.known();
+        let value = state.values.get(agent).and_then(|values| values.get(key));
+        value.map(|value| decode_state(key, value)).transpose()
+    }
+
     /// What any handle has changed since the last read.
     ///
     /// # Errors
@@ -59,6 +73,7 @@ impl Follower {
         (self.epoch, self.settled) = (epoch, run.map_or(0, |run| run.input.start));
         Ok(Update {
             kept,
+            settled: self.settled,
             messages: state.history_from(kept),
             result: run.map(|run| RunResult::new(session, run, &run.machine())),
             log_bytes,
