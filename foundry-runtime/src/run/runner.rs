@@ -10,7 +10,7 @@ use crate::agent::{Agent, AgentOptions};
 use crate::machine::{Shape, TopologyKind};
 use crate::session::Session;
 use crate::tool::{FunctionTool, ToolContext};
-use crate::workflow::{Plan, Workflow};
+use crate::workflow::{Body, Plan, Workflow};
 
 /// An agent or a workflow, for code that takes either.
 #[derive(Clone, Debug)]
@@ -31,6 +31,14 @@ impl Runner {
     /// How it is wired.
     pub fn shape(&self) -> &Arc<Shape> {
         &self.0.shape
+    }
+
+    /// The workflow that stands as the member with this published name, if one does.
+    pub fn nested(&self, node: &str) -> Option<Self> {
+        match &self.0.nodes[self.0.shape.position(node)?].body {
+            Body::Workflow(nested) => Some(Self(Arc::clone(&nested.plan))),
+            _ => None,
+        }
     }
 
     /// A run on `input`. Nothing happens until it is awaited or streamed.
