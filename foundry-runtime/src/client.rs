@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 pub use crate::chat::ClientInfo;
 use crate::chat::{ChatError, ChatRequest, ChatResponse};
@@ -79,6 +80,11 @@ pub enum Delta<'a> {
 pub trait DeltaSink: Send + Sync {
     /// Takes the next piece, without blocking.
     fn send(&self, delta: Delta<'_>);
+
+    /// Hears that an attempt failed before any piece, and that another follows after `wait`.
+    fn retrying(&self, wait: Duration) {
+        let _ = wait;
+    }
 }
 
 impl<F: Fn(Delta<'_>) + Send + Sync> DeltaSink for F {

@@ -1,5 +1,6 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use super::Middleware;
 use super::held_reply::HeldReply;
@@ -89,9 +90,9 @@ impl<'a> NextModelCall<'a> {
             redact_request(&mut request, redaction);
         }
         let held = redaction.map(|redaction| Box::new(HeldReply::new(redaction)));
-        let forward = |delta: Delta<'_>| match &held {
-            Some(held) => held.push(delta, |clean| self.forward(clean)),
-            None => self.forward(delta),
+        let forward = Forward {
+            next: &self,
+            held: held.as_deref(),
         };
         let sink = self.streamed.map(|_| &forward as &dyn DeltaSink);
         let mut ended = client.complete(&request, sink).await;
@@ -131,6 +132,25 @@ impl<'a> NextModelCall<'a> {
                 text: text.to_owned(),
             },
         });
+    }
+}
+
+/// Turns what a client tells its sink into the run's events.
+struct Forward<'a> {
+    next: &'a NextModelCall<'a>,
+    held: Option<&'a HeldReply<'a>>,
+}
+
+impl DeltaSink for Forward<'_> {
+    fn send(&self, delta: Delta<'_>) {
+        match self.held {
+            Some(held) => held.push(delta, |clean| self.next.forward(clean)),
+            None => self.next.forward(delta),
+        }
+    }
+
+    fn retrying(&self, wait: Duration) {
+        (self.next.turn).emit(|| EventKind::ModelCallRetried { wait });
     }
 }
 

@@ -271,7 +271,13 @@ impl Prepared<'_> {
             streamed: self.streamed,
             decoder: &|| self.route.codec.decoder(reader.restart()),
             // A second attempt would word its answer anew, after text that cannot be taken back.
-            may_retry: &|| !request.single_attempt && !reader.has_anything(),
+            may_retry: &|wait| {
+                let may = !request.single_attempt && !reader.has_anything();
+                if let Some(sink) = sink.filter(|_| may) {
+                    sink.retrying(wait);
+                }
+                may
+            },
         };
         let mut response = self.route.endpoint.call(&exchange).await?;
         thinking::set_apart(&mut response, request, &self.route.origin);

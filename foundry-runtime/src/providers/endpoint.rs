@@ -1,5 +1,7 @@
 //! One address with its credentials. Calls to it are retried, and their errors say what to check.
 
+use std::time::Duration;
+
 use hyper::body::Bytes;
 use hyper::header::{AUTHORIZATION, HeaderValue};
 use hyper::{HeaderMap, Method, Uri};
@@ -28,8 +30,8 @@ pub(crate) struct Exchange<'a, T> {
     pub(crate) headers: &'a [(&'static str, &'static str)],
     pub(crate) streamed: bool,
     pub(crate) decoder: &'a (dyn Fn() -> BoxDecoder<'a, T> + Sync),
-    /// Asked after a transient failure.
-    pub(crate) may_retry: &'a (dyn Fn() -> bool + Sync),
+    /// Has the last word on a retry after this wait.
+    pub(crate) may_retry: &'a (dyn Fn(Duration) -> bool + Sync),
 }
 
 impl Endpoint {
@@ -63,9 +65,9 @@ impl Endpoint {
                     return Err(ChatError::new(Kind::Timeout, message));
                 }
             };
-            let Some(wait) = retry::delay(options, retries, error.retry_after)
-                .filter(|wait| error.is_transient() && *wait < left() && (exchange.may_retry)())
-            else {
+            let Some(wait) = retry::delay(options, retries, error.retry_after).filter(|wait| {
+                error.is_transient() && *wait < left() && (exchange.may_retry)(*wait)
+            }) else {
                 return Err(error);
             };
             retries += 1;

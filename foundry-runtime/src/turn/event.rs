@@ -230,6 +230,12 @@ pub enum EventKind {
         /// What to answer.
         question: Question,
     },
+    /// A model call failed, and is made again, perhaps to a fallback.
+    #[non_exhaustive]
+    ModelCallRetried {
+        /// How long until then.
+        wait: Duration,
+    },
 }
 
 impl EventKind {

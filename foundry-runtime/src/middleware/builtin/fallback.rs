@@ -1,11 +1,12 @@
 use std::sync::Arc;
+use std::time::Duration;
 
 use crate::chat::{ChatErrorKind, ChatResponse, FinishReason};
 use crate::client::ChatClient;
 use crate::error::{Error, ErrorKind};
 use crate::future::BoxFuture;
 use crate::middleware::{Layer, Middleware, ModelCall, NextModelCall};
-use crate::turn::Turn;
+use crate::turn::{EventKind, Turn};
 
 /// Turns to other clients, in order, when the agent's own cannot answer.
 ///
@@ -72,7 +73,7 @@ impl Middleware for Fallback {
 
     fn around_model_call<'a>(
         &'a self,
-        _: &'a Turn,
+        turn: &'a Turn,
         call: ModelCall,
         next: NextModelCall<'a>,
     ) -> BoxFuture<'a, Result<ChatResponse, Error>> {
@@ -83,7 +84,10 @@ impl Middleware for Fallback {
                     Ok(response) if self.is_invalid_answer(&call, response) => {
                         next.forget_streamed()
                     }
-                    Err(error) if !next.has_streamed() && another_may_answer(error) => {}
+                    Err(error) if !next.has_streamed() && another_may_answer(error) => {
+                        let wait = Duration::ZERO;
+                        turn.emit(|| EventKind::ModelCallRetried { wait });
+                    }
                     _ => break,
                 }
                 tracing::warn!(

@@ -5,7 +5,7 @@ use crate::chat::ChatResponse;
 use crate::error::{Error, ErrorKind};
 use crate::future::BoxFuture;
 use crate::middleware::{Layer, Middleware, ModelCall, NextModelCall};
-use crate::turn::Turn;
+use crate::turn::{EventKind, Turn};
 
 /// Repeats a model call that failed [transiently](crate::ChatError::is_transient), in place of the
 /// client's own retries. A call that has streamed text is never repeated.
@@ -62,7 +62,7 @@ impl Middleware for Retry {
 
     fn around_model_call<'a>(
         &'a self,
-        _: &'a Turn,
+        turn: &'a Turn,
         mut call: ModelCall,
         next: NextModelCall<'a>,
     ) -> BoxFuture<'a, Result<ChatResponse, Error>> {
@@ -77,7 +77,9 @@ impl Middleware for Retry {
                     ended => return ended,
                 };
                 failures += 1;
-                tokio::time::sleep(self.delay(&error, failures).ok_or(error)?).await;
+                let wait = self.delay(&error, failures).ok_or(error)?;
+                turn.emit(|| EventKind::ModelCallRetried { wait });
+                tokio::time::sleep(wait).await;
             }
         })
     }

@@ -80,7 +80,7 @@ pub(super) fn exchanged_tokens(
                 streamed: true,
                 decoder: &|| Box::new(Grant(None)),
                 // The model call that needs the token does the retrying.
-                may_retry: &|| false,
+                may_retry: &|_| false,
             };
             let mut token = github.call(&exchange).await.map_err(|mut error| {
                 if is_personal && matches!(error.status, Some(400 | 401 | 403 | 404)) {

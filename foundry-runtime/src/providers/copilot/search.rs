@@ -64,7 +64,7 @@ impl Search {
             ],
             streamed: true,
             decoder: &|| Box::new(Reply(Value::Null)),
-            may_retry: &|| true,
+            may_retry: &|_| true,
         };
         self.endpoint.call(&exchange).await
     }
