@@ -11,6 +11,7 @@ use crate::cache::Cache;
 use crate::disclosure::Disclosure;
 use crate::guard::Guard;
 use crate::server::Host;
+use crate::titles::Titles;
 use crate::{Caller, Error, Failure, Page, Rejection, Server, ToolDetail, Upload};
 
 type Answer<T> = BoxFuture<'static, Result<T, Rejection>>;
@@ -278,6 +279,7 @@ impl ServerBuilder {
             has_untrusted_input: self.has_untrusted_input,
             admission: Admission::new(self.limits.runs, self.limits.runs_per_owner),
             threads: Cache::new(self.limits.cached_threads, self.limits.cached_bytes),
+            titles: Titles::default(),
             limits: self.limits,
             stop_runs: CancellationToken::new(),
         };

@@ -57,6 +57,12 @@ impl Caller {
         self.values.get()
     }
 
+    /// The owner, in a form that any header can carry.
+    pub(crate) fn id(&self) -> String {
+        let digits = self.owner.bytes().map(|byte| format!("{byte:02x}"));
+        digits.collect()
+    }
+
     pub(crate) fn give_to(&self, run: Run) -> Run {
         let run = run.value(self.clone());
         self.givers
@@ -87,6 +93,9 @@ impl<S: Sync> FromRequestParts<S> for Caller {
 /// The owner of every conversation on a server without a hook.
 const LOCAL_OWNER: &str = "local";
 
+/// The page says whose screen it shows, since another tab can change the cookie that it sends.
+const EXPECTED_USER: &str = "foundry-user";
+
 pub(crate) async fn authenticate(
     State(host): State<Arc<Host>>,
     request: Request,
@@ -99,6 +108,11 @@ pub(crate) async fn authenticate(
     };
     if let Err(error) = SessionKey::new(caller.owner(), "any") {
         return Err(host.reject(&error.into(), &caller, None));
+    }
+    let expected = parts.headers.get(EXPECTED_USER);
+    if expected.is_some_and(|id| *id != caller.id()) {
+        let message = "Another user has signed in.";
+        return Err(Rejection::new(StatusCode::PRECONDITION_FAILED, message));
     }
     parts.extensions.insert(caller);
     Ok(next.run(Request::from_parts(parts, body)).await)

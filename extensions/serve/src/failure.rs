@@ -78,7 +78,10 @@ impl Notice {
                     "The conversation is too long for the model, or the model ran out of room before \
                      it answered. Try a new one.",
                 ),
-                ChatErrorKind::Refusal => ("refused", "The model declined to answer."),
+                ChatErrorKind::Refusal => (
+                    "refused",
+                    "The model declined to answer, or its provider's filter stopped the reply.",
+                ),
                 _ if error.is_transient() => (
                     "model_unavailable",
                     "The model is not available just now. Try again shortly.",

@@ -34,6 +34,7 @@ mod page;
 mod rejection;
 mod server;
 mod threads;
+mod titles;
 mod upload;
 
 pub use builder::ServerBuilder;

@@ -17,6 +17,7 @@ use crate::cache::Cache;
 use crate::connections::{self, Connections};
 use crate::disclosure::Disclosure;
 use crate::guard::{self, Guard};
+use crate::titles::Titles;
 use crate::{Error, Page, ServerBuilder, agui, caller, threads, upload};
 
 /// How long a cancelled run gets to record its end, and then its client to read that.
@@ -35,6 +36,7 @@ pub(crate) struct Host {
     pub(crate) limits: Limits,
     pub(crate) admission: Admission,
     pub(crate) threads: Cache<Thread>,
+    pub(crate) titles: Titles,
     pub(crate) stop_runs: CancellationToken,
 }
 

@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use axum::response::sse;
 use foundry_runtime::{GraphPosition, Stage, StageStatus, Usage};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::denial::Denial;
 use super::interrupt::Interrupt;
 use crate::failure::{Notice, Refusal};
 
@@ -123,6 +124,15 @@ impl Event {
         Self::Custom { name, value }
     }
 
+    pub(super) fn remark(message_id: String, author: Author, remark: Remark) -> Self {
+        let remarked = Remarked {
+            message_id,
+            author,
+            remark,
+        };
+        Self::custom("foundry.remark", json!(remarked))
+    }
+
     pub(super) fn error(Notice { code, message }: Notice, used: Tokens) -> Self {
         Self::RunError {
             code,
@@ -174,15 +184,38 @@ pub(super) struct StageStart {
     pub(super) items: Option<usize>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Author {
     pub(super) agent: String,
     #[serde(flatten)]
     pub(super) round: Round,
 }
 
+/// What a reader must know about a reply, which its words do not say.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Remark {
+    /// The run was stopped, or the model's stream broke, while it was being written.
+    Unfinished,
+    /// It reached the model's token limit.
+    CutShort,
+    Filtered,
+    Empty,
+    /// It is a nested run's, which ended because it had no turns left.
+    OutOfTurns,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Remarked {
+    pub(super) message_id: String,
+    #[serde(flatten)]
+    pub(super) author: Author,
+    pub(super) remark: Remark,
+}
+
 /// Which of a node's many runs is meant.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct Round {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) pass: Option<u32>,
@@ -208,6 +241,13 @@ impl Round {
         Self { pass, item }
     }
 
+    pub(super) fn step_name(self, node: &str) -> String {
+        match self.item {
+            Some(item) => format!("{node}[{item}]"),
+            None => node.to_owned(),
+        }
+    }
+
     pub(super) fn metadata(self) -> Option<Metadata<Self>> {
         (self != Self::ONLY).then_some(Metadata { foundry: self })
     }
@@ -217,13 +257,15 @@ impl Round {
 #[serde(rename_all = "camelCase")]
 pub(super) struct CallEnd {
     pub(super) is_error: bool,
+    #[serde(flatten)]
+    pub(super) denial: Denial,
     pub(super) duration_ms: f64,
     /// As text, like the arguments that the call was announced with.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) corrected_arguments: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Tokens {
     input_tokens: u64,

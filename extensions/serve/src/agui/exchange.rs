@@ -11,18 +11,21 @@ use serde_json::json;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep};
 
+use super::ending::Ending;
 use super::event::{Event, Outcome, PROTOCOL_VERSION, Tokens};
 use super::input::{Last, ResumeEntry};
 use super::intent::{self, Intent};
 use super::relay::Relay;
 use super::shown::OpenCall;
+use super::start::Beginning;
 use super::summary::delivered_to;
 use super::thread::{Thread, is_pipeline};
-use super::translate::announce;
+use super::translate::{Translator, announce};
 use crate::admission::{Permit, WIND_DOWN};
 use crate::caller::Caller;
 use crate::failure::failures_in;
 use crate::server::Host;
+use crate::titles;
 
 /// A client that reads nothing for this long is taken to have left.
 const STALL: Duration = Duration::from_secs(60);
@@ -108,28 +111,31 @@ impl Exchange {
     /// Streams the run, and returns the events that end it.
     async fn carry_out(&mut self, last: Last, resume: &[ResumeEntry]) -> Result<Vec<Event>, Error> {
         self.thread.refresh(&self.host).await?;
-        let (intent, answers) = match intent::decide(&self.thread, last, resume) {
-            Ok(decided) => decided,
-            Err(refusal) => return Ok(vec![Event::refusal(refusal)]),
-        };
+        let (intent, answers) =
+            match intent::decide(&self.thread, last, resume, self.mark.is_some()) {
+                Ok(decided) => decided,
+                Err(refusal) => return Ok(vec![Event::refusal(refusal)]),
+            };
         let session = self.thread.session().clone();
         self.thread.notes.add_answers(&session, &answers).await?;
         // The run so far, if this request goes on with it.
         let (runner, mut earlier) = (&self.host.runner, None);
-        let (run, announced, input_at) = match intent {
+        let (run, beginning) = match intent {
             Intent::Read => return Ok(self.finish(Outcome::Success, None, Tokens::default())),
             Intent::Say(message) => {
                 let run = runner.run(message).session(&session);
-                (run, Vec::new(), Some(self.thread.transcript.len()))
+                (run, Beginning::of_new_turn(&self.thread, &self.host))
             }
             Intent::Continue => {
+                let beginning = Beginning::of_resume(&mut self.thread, &answers, &self.host);
                 earlier = self.thread.run.take();
                 let answers = answers.into_iter().map(|new| new.answer);
                 let run = runner.resume(&session).answers(answers);
-                (run, self.thread.transcript.open_calls.clone(), None)
+                (run, beginning)
             }
         };
-        let ended = self.stream(run, announced, input_at).await;
+        let input_at = beginning.input_at;
+        let ended = self.stream(run, beginning).await;
         let so_far = ended.as_ref().map_or_else(Error::partial_result, Some);
         let usage = |run: Option<&RunResult>| run.map(RunResult::usage).unwrap_or_default();
         let used = Tokens::between(usage(earlier.as_ref()), usage(so_far));
@@ -137,6 +143,9 @@ impl Exchange {
         told.extend(ended.as_ref().err().map(|error| error.kind().clone()));
         (self.host).report_recovered(so_far, told, &self.caller, &self.thread_id);
         let read = self.read_after(so_far).await;
+        if read.is_ok() && input_at == Some(0) && self.thread.transcript.len() > 0 {
+            self.note(titles::save(&session).await);
+        }
         match ended {
             Ok(result) => read.map(|()| self.finish(Outcome::Success, Some(result.text()), used)),
             Err(error) if *error.kind() == ErrorKind::Cancelled => {
@@ -153,12 +162,14 @@ impl Exchange {
         }
     }
 
-    async fn stream(
-        &mut self,
-        run: Run,
-        announced: Vec<OpenCall>,
-        input_at: Option<usize>,
-    ) -> Result<RunResult, Error> {
+    async fn stream(&mut self, run: Run, beginning: Beginning) -> Result<RunResult, Error> {
+        let Beginning {
+            input_at,
+            announced,
+            mut recorder,
+            mut opening,
+        } = beginning;
+        let (session, mut has_begun) = (self.thread.session().clone(), false);
         let host = Arc::clone(&self.host);
         let mut run = (self.caller.give_to(run))
             .cancellation(self.client.cancellation.clone())
@@ -173,30 +184,48 @@ impl Exchange {
             run = run.untrusted_input();
         }
         let mut events = run.nested_events().stream();
-        let mut relay = Relay::new(&host.disclosure, host.runner.shape(), announced);
+        let (disclosure, reasons) = (&host.disclosure, self.thread.turns.reasons.clone());
+        let outer = Translator::new(disclosure, reasons, host.runner.shape(), announced);
+        let mut relay = Relay::new(disclosure, outer);
         while let Some(event) = events.next_event().await {
-            if let (EventKind::WorkflowStarted { .. }, Some(at)) = (&event.kind, input_at)
-                && event.path.is_empty()
-            {
-                let snapshot = self.early_snapshot(at).await;
+            if matches!(event.kind, EventKind::WorkflowStarted { .. }) && event.path.is_empty() {
+                has_begun = true;
+                if let Some(change) = opening.take() {
+                    self.note(recorder.write(&change, &session).await);
+                }
+                let snapshot = self.early_snapshot(input_at).await;
                 self.client.send(snapshot).await;
             }
-            self.client.send(relay.pass_on(event)).await;
+            let shown = relay.pass_on(event, &mut recorder);
+            if recorder.is_urgent {
+                self.note(recorder.save_calls(&session).await);
+            }
+            self.client.send(shown).await;
         }
-        self.client.send(relay.close()).await;
-        events.into_result().await
+        self.client.send(relay.close(&mut recorder)).await;
+        let ended = events.into_result().await;
+        if has_begun {
+            let is_answered = ended.as_ref().is_ok_and(|run| Ending::of(run).is_final());
+            self.note(recorder.finish(is_answered, &session).await);
+        }
+        ended
+    }
+
+    /// Tells only the host of a note that was not saved: the run is worth more than the note.
+    fn note(&self, saved: Result<(), Error>) {
+        if let Err(error) = saved {
+            (self.host).report(&error, &self.caller, Some(&self.thread_id));
+        }
     }
 
     /// Gives the user's message its stored id before any reasoning follows it. Clients keep
     /// reasoning through the last snapshot, ahead of every message that is new to them.
-    async fn early_snapshot(&mut self, input_at: usize) -> Option<Event> {
-        if !self.host.disclosure.reasoning {
-            return None;
-        }
+    async fn early_snapshot(&mut self, input_at: Option<usize>) -> Option<Event> {
+        let input_at = input_at.filter(|_| self.host.disclosure.reasoning)?;
         self.thread.refresh_messages(&self.host).await.ok()?;
         let transcript = &self.thread.transcript;
         let input = transcript.input_from(input_at)?;
-        Some(transcript.event(self.mark.as_deref(), Some(input)))
+        Some(transcript.event(self.mark.as_deref(), Some(input), &self.thread.turns))
     }
 
     async fn read_after(&mut self, run: Option<&RunResult>) -> Result<(), Error> {
@@ -206,10 +235,8 @@ impl Exchange {
                 delivered_to(stage).map(|to| (stage.name.clone(), to.to_owned()))
             });
             let noted = (self.thread.notes).add_transfers(run.session(), transfers.collect());
-            // The answer is stored, and is worth more than a line in a drawing.
-            if let Err(error) = noted.await {
-                (self.host).report(&error, &self.caller, Some(&self.thread_id));
-            }
+            let noted = noted.await;
+            self.note(noted);
         }
         Ok(())
     }
@@ -218,7 +245,8 @@ impl Exchange {
     fn state(&self) -> Vec<Event> {
         let summary = self.thread.summary(&self.host);
         let summary = summary.map(|summary| Event::custom("foundry.run", json!(summary)));
-        let messages = self.thread.transcript.event(self.mark.as_deref(), None);
+        let messages =
+            (self.thread.transcript).event(self.mark.as_deref(), None, &self.thread.turns);
         summary.into_iter().chain([messages]).collect()
     }
 

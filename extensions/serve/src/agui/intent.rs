@@ -2,6 +2,7 @@
 
 use foundry_runtime::{Message, RunResult, StopReason};
 
+use super::ending::Ending;
 use super::input::{Last, ResumeEntry};
 use super::notes::Answered;
 use super::resume::new_answers;
@@ -22,16 +23,30 @@ pub(super) fn only_reads(last: &Last, resume: &[ResumeEntry]) -> bool {
     resume.is_empty() && matches!(last, Last::Nothing)
 }
 
-/// Returns the intent, and the answers that are new.
+/// Whether the client's last message is one that the thread has already taken, though under an id
+/// of the client's own: it never got a snapshot, or ignored it.
+fn is_sent_again(thread: &Thread, digest: u64, resumes: bool) -> bool {
+    let is_over = (thread.run.as_ref()).is_some_and(|run| Ending::of(run).is_final());
+    let is_unanswered = !is_over && thread.transcript.ends_with(digest);
+    is_unanswered || (resumes && thread.transcript.last_said() == Some(digest))
+}
+
+/// Returns the intent, and the answers that are new. A client that `has_mark` knows the stored
+/// messages by their ids.
 pub(super) fn decide(
     thread: &Thread,
     last: Last,
     resume: &[ResumeEntry],
+    has_mark: bool,
 ) -> Result<(Intent, Vec<Answered>), Refusal> {
     let answers = new_answers(thread, resume)?;
     let is_empty = only_reads(&last, resume);
+    let is_taken = |id: &str, digest| {
+        thread.transcript.has(id, digest)
+            || (!has_mark && is_sent_again(thread, digest, !resume.is_empty()))
+    };
     let said = match last {
-        Last::User { id, said } if !thread.transcript.has(&id, said.digest, !resume.is_empty()) => {
+        Last::User { id, said } if !is_taken(&id, said.digest) => {
             Some(said.message.ok_or(Notice {
                 code: "unknown_file",
                 message: "A new message must hold the bytes of its files, and not their handles.",

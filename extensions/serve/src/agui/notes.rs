@@ -6,7 +6,7 @@ use foundry_runtime::{ApprovalAnswer, Error, Session};
 use serde::{Deserialize, Serialize};
 
 /// Stands where an agent's name would. No agent has it, so no tool can reach the notes.
-const KEEPER: &str = "<foundry-serve>";
+pub(crate) const KEEPER: &str = "<foundry-serve>";
 const KEY: &str = "notes";
 const OLD_ANSWERS_KEPT: usize = 64;
 

@@ -5,15 +5,15 @@
 
 use std::collections::HashMap;
 
-use foundry_runtime::topology::Shape;
-use foundry_runtime::{self as runtime, EventKind, NestedRun};
-use serde::Serialize;
+use foundry_runtime::{self as runtime, EventKind, NestedRun, StopReason};
 use serde_json::json;
 
-use super::event::{Event, Round};
-use super::shown::OpenCall;
+use super::event::{Author, Event, Remark, Round};
+use super::recorder::Recorder;
+use super::reply::new_id;
 use super::transcript::digest;
 use super::translate::Translator;
+use super::turn::ShownRun;
 use crate::disclosure::{Disclosure, ToolDetail};
 
 pub(super) struct Relay<'a> {
@@ -28,60 +28,67 @@ struct Nested<'a> {
     translator: Translator<'a>,
 }
 
-#[derive(Clone, Serialize)]
-#[serde(rename_all = "camelCase")]
-struct ShownRun {
-    id: String,
-    runner: String,
-    /// The member of the run above that waits for it.
-    node: String,
-    #[serde(flatten)]
-    round: Round,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    tool_call_id: Option<String>,
-}
-
-fn wrap(path: &[ShownRun], events: impl IntoIterator<Item = Event>) -> Vec<Event> {
-    let wrap = |event| Event::custom("foundry.nested", json!({ "path": path, "event": event }));
-    events.into_iter().map(wrap).collect()
+/// Records events that happened at `path`, and gives them as a client gets them.
+fn send(
+    recorder: &mut Recorder,
+    path: &[ShownRun],
+    events: impl IntoIterator<Item = Event>,
+) -> Vec<Event> {
+    let send = |event| {
+        recorder.record(path, &event);
+        match path {
+            [] => event,
+            _ => Event::custom("foundry.nested", json!({ "path": path, "event": event })),
+        }
+    };
+    events.into_iter().map(send).collect()
 }
 
 impl Nested<'_> {
-    fn close(self) -> Vec<Event> {
-        wrap(&self.path, self.translator.close())
+    fn close(self, recorder: &mut Recorder, last: Option<Event>) -> Vec<Event> {
+        let events = self.translator.close().into_iter().chain(last);
+        send(recorder, &self.path, events)
     }
 }
 
 impl<'a> Relay<'a> {
-    pub(super) fn new(
-        disclosure: &'a Disclosure,
-        shape: &'a Shape,
-        announced: Vec<OpenCall>,
-    ) -> Self {
+    pub(super) fn new(disclosure: &'a Disclosure, outer: Translator<'a>) -> Self {
         Self {
             disclosure,
-            outer: Translator::new(disclosure, shape, announced),
+            outer,
             nested: HashMap::new(),
         }
     }
 
-    pub(super) fn pass_on(&mut self, mut event: runtime::Event) -> Vec<Event> {
+    pub(super) fn pass_on(
+        &mut self,
+        mut event: runtime::Event,
+        recorder: &mut Recorder,
+    ) -> Vec<Event> {
         let path = std::mem::take(&mut event.path);
         let Some((run, above)) = path.split_last() else {
-            return self.outer.translate(event).collect();
+            return send(recorder, &[], self.outer.translate(event));
         };
         match event.kind {
             EventKind::WorkflowStarted { .. } => {
                 let started = self.start(run, above.last());
                 let replaced =
                     started.and_then(|nested| self.nested.insert(run.id.clone(), nested));
-                replaced.map(Nested::close)
+                replaced.map(|old| old.close(recorder, None))
+            }
+            EventKind::WorkflowFinished {
+                stop_reason: StopReason::LastTurn | StopReason::IterationLimit,
+                ..
+            } => {
+                let (agent, round) = (event.source, Round::ONLY);
+                let remark = Event::remark(new_id(), Author { agent, round }, Remark::OutOfTurns);
+                (self.nested.remove(&run.id)).map(|nested| nested.close(recorder, Some(remark)))
             }
             EventKind::WorkflowFinished { .. } | EventKind::WorkflowFailed { .. } => {
-                self.nested.remove(&run.id).map(Nested::close)
+                (self.nested.remove(&run.id)).map(|nested| nested.close(recorder, None))
             }
             _ => (self.nested.get_mut(&run.id))
-                .map(|nested| wrap(&nested.path, nested.translator.translate(event))),
+                .map(|nested| send(recorder, &nested.path, nested.translator.translate(event))),
         }
         .unwrap_or_default()
     }
@@ -104,12 +111,14 @@ impl<'a> Relay<'a> {
         // What a tool's or a step's own run says is, or goes into, that tool's result.
         let shows_words =
             (run.is_node && parent.shows_words) || self.disclosure.shows(ToolDetail::Results);
-        let translator = Translator::nested(self.disclosure, shows_words);
+        let translator = Translator::nested(self.disclosure, parent.reasons.clone(), shows_words);
         Some(Nested { path, translator })
     }
 
-    pub(super) fn close(self) -> Vec<Event> {
-        let nested = self.nested.into_values().flat_map(Nested::close);
-        nested.chain(self.outer.close()).collect()
+    pub(super) fn close(self, recorder: &mut Recorder) -> Vec<Event> {
+        let nested = self.nested.into_values();
+        let mut events: Vec<_> = nested.flat_map(|it| it.close(recorder, None)).collect();
+        events.extend(send(recorder, &[], self.outer.close()));
+        events
     }
 }

@@ -1,6 +1,8 @@
 //! The messages that one member writes, opened and closed as the protocol asks.
 
-use super::event::{Author, Event, Metadata};
+use foundry_runtime::FinishReason;
+
+use super::event::{Author, Event, Metadata, Remark};
 
 #[derive(Default)]
 pub(super) struct Reply {
@@ -8,6 +10,8 @@ pub(super) struct Reply {
     id: Option<String>,
     is_writing: bool,
     reasoning: Option<String>,
+    /// The model has ended its turn with it, and not with a call or a transfer.
+    pub(super) is_last: bool,
 }
 
 pub(super) fn new_id() -> String {
@@ -59,11 +63,26 @@ impl Reply {
         }
     }
 
-    pub(super) fn end(&mut self, events: &mut Vec<Event>) {
+    /// `reason` is the model's. There is none if it had not finished.
+    pub(super) fn end(
+        &mut self,
+        author: Author,
+        reason: Option<&FinishReason>,
+        events: &mut Vec<Event>,
+    ) {
         self.end_reasoning(events);
-        if std::mem::take(&mut self.is_writing) {
-            let message_id = self.id();
-            events.push(Event::TextMessageEnd { message_id });
+        self.is_last = !matches!(reason, None | Some(FinishReason::ToolCalls));
+        if !std::mem::take(&mut self.is_writing) {
+            return;
         }
+        let message_id = self.id();
+        events.push(Event::TextMessageEnd { message_id });
+        let remark = match reason {
+            None => Remark::Unfinished,
+            Some(FinishReason::Length) => Remark::CutShort,
+            Some(FinishReason::ContentFilter) => Remark::Filtered,
+            Some(_) => return,
+        };
+        events.push(Event::remark(self.id(), author, remark));
     }
 }

@@ -9,6 +9,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::content;
+use super::denial::{Denial, Reasons};
 use super::event::{Author, Metadata, Round};
 use crate::disclosure::{Disclosure, ToolDetail};
 
@@ -53,6 +54,8 @@ pub(super) struct ResultDetails {
     proposed_arguments: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     files: Vec<Value>,
+    #[serde(flatten)]
+    denial: Denial,
 }
 
 /// A call that the client has been shown, and that has no result yet.
@@ -68,6 +71,7 @@ pub(super) struct OpenCall {
 /// Messages in the making, with the calls among them that have no result yet.
 pub(super) struct Shown<'a> {
     disclosure: &'a Disclosure,
+    reasons: &'a Reasons,
     pub(super) messages: Vec<ShownMessage>,
     pub(super) open_calls: Vec<OpenCall>,
 }
@@ -83,14 +87,15 @@ pub(super) fn position_of(id: &str) -> Option<usize> {
 }
 
 /// Middleware also speaks in the user's role, under an agent's name.
-pub(super) fn is_from_user(message: &Message) -> bool {
+pub(crate) fn is_from_user(message: &Message) -> bool {
     message.role == Role::User && message.author.is_none()
 }
 
 impl<'a> Shown<'a> {
-    pub(super) fn new(disclosure: &'a Disclosure) -> Self {
+    pub(super) fn new(disclosure: &'a Disclosure, reasons: &'a Reasons) -> Self {
         Self {
             disclosure,
+            reasons,
             messages: Vec::new(),
             open_calls: Vec::new(),
         }
@@ -189,8 +194,11 @@ impl<'a> Shown<'a> {
                     .as_ref()
                     .map(|_| self.disclosure.arguments(&open.call.arguments)),
                 files: files.map(describe).collect(),
+                denial: (self.reasons).denial(&result.content, result.is_error, self.disclosure),
             };
-            let has_details = foundry.proposed_arguments.is_some() || !foundry.files.is_empty();
+            let has_details = foundry.proposed_arguments.is_some()
+                || !foundry.files.is_empty()
+                || foundry.denial != Denial::default();
             self.messages.push(ShownMessage::Tool {
                 id: format!("{id}-result-{index}"),
                 tool_call_id: open.id,

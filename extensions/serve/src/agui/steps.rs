@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use foundry_runtime::{StageStatus, Usage};
 
-use super::event::{Event, Metadata, Round, StageEnd, StageStart, milliseconds};
+use super::event::{Author, Event, Metadata, Round, StageEnd, StageStart, milliseconds};
 use super::reply::Reply;
 
 /// One run of a member.
@@ -18,9 +18,13 @@ pub(super) struct Task {
 
 impl Task {
     pub(super) fn step_name(&self) -> String {
-        match self.round.item {
-            Some(item) => format!("{}[{item}]", self.node),
-            None => self.node.clone(),
+        self.round.step_name(&self.node)
+    }
+
+    pub(super) fn author(&self) -> Author {
+        Author {
+            agent: self.node.clone(),
+            round: self.round,
         }
     }
 
@@ -164,7 +168,7 @@ impl Step {
         usage: Usage,
         events: &mut Vec<Event>,
     ) {
-        self.reply.end(events);
+        self.reply.end(self.task.author(), None, events);
         let foundry = StageEnd {
             status,
             duration_ms: milliseconds(self.list_since.map_or(duration, |since| since.elapsed())),

@@ -1,43 +1,34 @@
 //! A thread's latest run, stage by stage, without anything that is for the host alone.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap, VecDeque};
 
 use foundry_runtime::topology::{EdgeStatus, NodeKind};
-use foundry_runtime::{
-    ErrorKind, FinishReason, Message, RunResult, Stage, StageStatus, StopReason,
-};
+use foundry_runtime::{FinishReason, Message, RunResult, Stage, StageStatus};
 use serde::Serialize;
 
+use super::denial::{Denial, Reasons};
+use super::ending::Ending;
 use super::event::{Round, Tokens, milliseconds};
-use super::notes::Notes;
-use super::thread::is_pipeline;
+use super::thread::{Thread, is_pipeline};
+use super::turn::TimedStage;
 use crate::ToolDetail;
-use crate::failure::Notice;
 use crate::server::Host;
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Summary<'a> {
-    status: Status,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    error: Option<&'static str>,
+    #[serde(flatten)]
+    ending: Ending,
     duration_ms: f64,
     usage: Tokens,
     stages: Vec<ShownStage<'a>>,
+    /// The stages of the runs inside it, at any depth.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    nested: Vec<&'a TimedStage>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     loops: Vec<ShownLoop>,
     /// Those of the whole conversation.
     transfers: &'a BTreeSet<(String, String)>,
-}
-
-#[derive(Debug, Serialize)]
-#[serde(rename_all = "snake_case")]
-enum Status {
-    Completed,
-    Paused,
-    Cancelled,
-    Failed,
-    Unfinished,
 }
 
 #[derive(Debug, Serialize)]
@@ -47,6 +38,9 @@ struct ShownStage<'a> {
     #[serde(flatten)]
     round: Round,
     status: StageStatus,
+    /// It is `failed` only because an input of its was.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    never_ran: bool,
     started_ms: f64,
     duration_ms: f64,
     usage: Tokens,
@@ -64,7 +58,8 @@ struct ShownStage<'a> {
 struct ShownCall<'a> {
     name: &'a str,
     is_error: bool,
-    /// A sequence's or graph's calls are in no message, so only this says what they ran with.
+    #[serde(flatten)]
+    denial: Denial,
     #[serde(skip_serializing_if = "Option::is_none")]
     corrected_arguments: Option<String>,
 }
@@ -78,22 +73,38 @@ struct ShownLoop {
 }
 
 impl<'a> Summary<'a> {
-    pub(super) fn of(run: &'a RunResult, notes: &'a Notes, host: &Host) -> Self {
-        let (status, error) = match run.stop_reason() {
-            StopReason::Paused => (Status::Paused, None),
-            StopReason::Unfinished => (Status::Unfinished, None),
-            StopReason::Interrupted(ErrorKind::Cancelled) => (Status::Cancelled, None),
-            StopReason::Interrupted(error) => (Status::Failed, Some(Notice::of(error).message)),
-            _ => (Status::Completed, None),
+    pub(super) fn of(run: &'a RunResult, thread: &'a Thread, host: &Host) -> Self {
+        let turn = &thread.turns.latest;
+        let (own, nested): (Vec<_>, _) = turn.stages.values().partition(|it| it.path.is_empty());
+        let mut timed = HashMap::<_, VecDeque<_>>::new();
+        for stage in own {
+            let alike = timed.entry((stage.name.as_str(), stage.round));
+            alike.or_default().push_back(stage);
+        }
+        let has_items = |node: &Stage| {
+            let mut items = run.stages().iter().filter(|stage| stage.item.is_some());
+            node.item.is_none() && items.any(|it| (&it.name, it.pass) == (&node.name, node.pass))
         };
+        let stages = run.stages().iter().map(|stage| {
+            let mut shown = shown(stage, &thread.turns.reasons, host);
+            let alike = timed.get_mut(&(shown.name, shown.round));
+            // The runtime's times include the waits for an answer.
+            if let Some(timed) = alike.and_then(VecDeque::pop_front) {
+                (shown.started_ms, shown.duration_ms) = (timed.started_ms, timed.duration_ms);
+            }
+            shown.never_ran =
+                stage.status == StageStatus::Failed && stage.error.is_none() && !has_items(stage);
+            shown
+        });
         Self {
-            status,
-            error,
-            duration_ms: milliseconds(run.duration()),
+            ending: Ending::of(run),
+            duration_ms: match turn.stages.is_empty() {
+                true => milliseconds(run.duration()),
+                false => turn.worked_ms,
+            },
             usage: run.usage().into(),
-            stages: (run.stages().iter())
-                .map(|stage| shown(stage, host))
-                .collect(),
+            stages: stages.collect(),
+            nested,
             loops: (run.loops().iter())
                 .map(|this| ShownLoop {
                     target: this.target.clone(),
@@ -101,7 +112,7 @@ impl<'a> Summary<'a> {
                     hit_bound: this.hit_bound,
                 })
                 .collect(),
-            transfers: &notes.transfers,
+            transfers: &thread.notes.transfers,
         }
     }
 }
@@ -112,11 +123,12 @@ pub(super) fn delivered_to(stage: &Stage) -> impl Iterator<Item = &str> {
     delivered.map(|edge| edge.target.as_str())
 }
 
-fn shown<'a>(stage: &'a Stage, host: &Host) -> ShownStage<'a> {
+fn shown<'a>(stage: &'a Stage, reasons: &Reasons, host: &Host) -> ShownStage<'a> {
     let results = stage.messages.iter().flat_map(Message::tool_results);
     let tools = results.map(|result| ShownCall {
         name: &result.name,
         is_error: result.is_error,
+        denial: reasons.denial(&result.content, result.is_error, &host.disclosure),
         corrected_arguments: result
             .corrected_arguments
             .as_ref()
@@ -128,6 +140,7 @@ fn shown<'a>(stage: &'a Stage, host: &Host) -> ShownStage<'a> {
         name: &stage.name,
         round: Round::of(stage),
         status: stage.status,
+        never_ran: false,
         started_ms: milliseconds(stage.started),
         duration_ms: milliseconds(stage.duration),
         usage: stage.usage.into(),

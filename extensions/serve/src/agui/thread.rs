@@ -4,8 +4,10 @@ use foundry_runtime::{Error, Follower, RunResult, Session};
 
 use super::interrupt::{Interrupt, interrupts};
 use super::notes::Notes;
+use super::shown::Shown;
 use super::summary::Summary;
 use super::transcript::Transcript;
+use super::turns::Turns;
 use crate::server::Host;
 
 /// A session as of its last [`refresh`](Self::refresh), in the protocol's terms.
@@ -17,6 +19,7 @@ pub(crate) struct Thread {
     log_bytes: Option<usize>,
     pub(super) run: Option<RunResult>,
     pub(super) notes: Notes,
+    pub(super) turns: Turns,
     pub(crate) transcript: Transcript,
     pub(crate) interrupts: Vec<Interrupt>,
 }
@@ -36,6 +39,7 @@ impl Thread {
             log_bytes: None,
             run: None,
             notes: Notes::default(),
+            turns: Turns::default(),
             transcript: Transcript::default(),
             interrupts: Vec::new(),
         })
@@ -64,11 +68,19 @@ impl Thread {
     pub(super) async fn refresh_messages(&mut self, host: &Host) -> Result<(), Error> {
         self.log_bytes = None;
         let update = self.follower.read().await?;
-        let (transcript, run) = (&mut self.transcript, update.result.as_ref());
-        transcript.update(update.kept, &update.messages, &host.disclosure);
-        if let Some(run) = run.filter(|_| is_pipeline(host)) {
-            transcript.add_waiting(run, &host.disclosure);
+        let (transcript, turns) = (&mut self.transcript, &mut self.turns);
+        let (run, disclosure) = (update.result.as_ref(), &host.disclosure);
+        if update.kept == 0 {
+            *turns = Turns::default();
         }
+        turns.read(&self.follower, update.settled, disclosure)?;
+        let shown = || Shown::new(disclosure, &turns.reasons);
+        transcript.update(update.kept, &update.messages, shown());
+        if let Some(run) = run.filter(|_| is_pipeline(host)) {
+            transcript.add_waiting(run, shown());
+            turns.latest.link(&transcript.open_calls, disclosure);
+        }
+        turns.latest.dropped = run.is_some() && transcript.len() <= update.settled;
         let asked = run.map(|run| interrupts(run, &transcript.open_calls));
         self.interrupts = asked.unwrap_or_default();
         (self.run, self.log_bytes) = (update.result, Some(update.log_bytes));
@@ -76,6 +88,11 @@ impl Thread {
     }
 
     pub(crate) fn summary(&self, host: &Host) -> Option<Summary<'_>> {
-        Some(Summary::of(self.run.as_ref()?, &self.notes, host))
+        Some(Summary::of(self.run.as_ref()?, self, host))
+    }
+
+    /// The turns that have anything to add to the history, as JSON.
+    pub(crate) fn turns(&self) -> String {
+        self.turns.since(0).1
     }
 }

@@ -7,8 +7,8 @@ use serde_json::json;
 
 use super::content;
 use super::event::Event;
-use super::shown::{OpenCall, Shown, is_from_user, position_of};
-use crate::disclosure::Disclosure;
+use super::shown::{OpenCall, Shown, ShownMessage, is_from_user, position_of};
+use super::turns::Turns;
 
 #[derive(Debug, Default)]
 pub(crate) struct Transcript {
@@ -25,6 +25,8 @@ struct Place {
     json_bytes: usize,
     history_bytes: usize,
     shown: usize,
+    /// The assistant messages among those shown.
+    replies: usize,
     /// Of the JSON so far. Clients get it, so nothing that is hidden from them goes into it.
     digest: u64,
     /// Of this message alone, if it is from the user.
@@ -44,18 +46,19 @@ fn stored_form(message: &Message) -> String {
 
 impl Transcript {
     /// Replaces all but the first `kept` messages of the history.
-    pub(super) fn update(&mut self, kept: usize, rest: &[Message], disclosure: &Disclosure) {
+    pub(super) fn update(&mut self, kept: usize, rest: &[Message], mut shown: Shown<'_>) {
         self.places.truncate(kept);
         self.json.truncate(self.end().json_bytes);
-        let mut shown = Shown::new(disclosure);
         for (at, message) in rest.iter().enumerate() {
             let (before, stored) = (self.end(), stored_form(message));
             shown.add(self.places.len(), message, rest.get(at + 1));
+            let is_reply = matches!(shown.messages[..], [ShownMessage::Assistant { .. }]);
             let added = self.write(&mut shown);
             self.places.push(Place {
                 json_bytes: self.json.len(),
                 history_bytes: before.history_bytes + stored.len(),
                 shown: before.shown + added,
+                replies: before.replies + usize::from(is_reply),
                 digest: digest((before.digest, &self.json[before.json_bytes..])),
                 said: is_from_user(message).then(|| content::digest_of(message)),
             });
@@ -64,8 +67,7 @@ impl Transcript {
     }
 
     /// Adds the calls that a sequence or graph waits on, until the next update.
-    pub(super) fn add_waiting(&mut self, run: &RunResult, disclosure: &Disclosure) {
-        let mut shown = Shown::new(disclosure);
+    pub(super) fn add_waiting(&mut self, run: &RunResult, mut shown: Shown<'_>) {
         shown.add_waiting(self.places.len(), run);
         self.write(&mut shown);
         self.open_calls.append(&mut shown.open_calls);
@@ -100,15 +102,26 @@ impl Transcript {
         (position..self.len()).find(|&at| self.places[at].said.is_some())
     }
 
-    /// Whether the client's last message is one that the thread has already taken.
-    pub(super) fn has(&self, id: &str, digest: u64, resumes: bool) -> bool {
-        let said = Some(digest);
-        let is_it = |place: Option<&Place>| place.is_some_and(|place| place.said == said);
-        let has_our_id = is_it(position_of(id).and_then(|at| self.places.get(at)));
-        // These two are clients that never got a snapshot, or ignored it.
-        let is_unanswered = is_it(self.places.last());
-        let is_resumed = resumes && is_it(self.places.iter().rfind(|place| place.said.is_some()));
-        has_our_id || is_unanswered || is_resumed
+    /// How many assistant messages are shown from `position` on.
+    pub(super) fn replies_from(&self, position: usize) -> usize {
+        let before = self.places.get(..position).and_then(<[_]>::last);
+        self.end().replies - before.map_or(0, |place| place.replies)
+    }
+
+    /// Whether a client's message is a copy of the stored one whose id it has.
+    pub(super) fn has(&self, id: &str, digest: u64) -> bool {
+        let place = position_of(id).and_then(|at| self.places.get(at));
+        place.is_some_and(|place| place.said == Some(digest))
+    }
+
+    /// Whether the history's very last message is the user's, with this digest.
+    pub(super) fn ends_with(&self, digest: u64) -> bool {
+        self.end().said == Some(digest)
+    }
+
+    /// The digest of the user's last message.
+    pub(super) fn last_said(&self) -> Option<u64> {
+        self.places.iter().rev().find_map(|place| place.said)
     }
 
     /// The shown messages, as a JSON array's contents.
@@ -132,7 +145,7 @@ impl Transcript {
 
     /// The event that brings a client's messages up to date, or only up to the one at `through`. A
     /// client that gave a `mark` gets what follows it, and any other gets everything.
-    pub(super) fn event(&self, mark: Option<&str>, through: Option<usize>) -> Event {
+    pub(super) fn event(&self, mark: Option<&str>, through: Option<usize>, turns: &Turns) -> Event {
         let (length, end) = match through {
             Some(at) => (at + 1, self.places[at].json_bytes),
             None => (self.len(), self.json.len()),
@@ -150,7 +163,10 @@ impl Transcript {
             shown, json_bytes, ..
         } = start.unwrap_or_default();
         let (mark, messages) = (self.mark_of(length), self.between(json_bytes, end));
-        let value = format!(r#"{{"keep":{shown},"mark":"{mark}","messages":[{messages}]}}"#);
+        let (keep_turns, turns) = turns.since(known.unwrap_or_default());
+        let value = format!(
+            r#"{{"keep":{shown},"mark":"{mark}","messages":[{messages}],"keepTurns":{keep_turns},"turns":{turns}}}"#
+        );
         Event::Written(format!(
             r#"{{"type":"CUSTOM","name":"foundry.messages","value":{value}}}"#
         ))

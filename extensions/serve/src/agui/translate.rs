@@ -4,17 +4,20 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use foundry_runtime::topology::{Shape, TopologyKind};
-use foundry_runtime::{self as runtime, EventKind, GraphPosition, Usage};
+use foundry_runtime::{self as runtime, EventKind, GraphPosition, StageStatus, Usage};
 use serde_json::json;
 
-use super::event::{Author, CallEnd, Event, Metadata, Round, milliseconds};
+use super::denial::Reasons;
+use super::event::{CallEnd, Event, Metadata, Remark, Round, milliseconds};
 use super::reply::{Reply, new_id};
 use super::shown::OpenCall;
 use super::steps::{Steps, Task};
+use super::transcript::digest;
 use crate::disclosure::{Disclosure, ToolDetail};
 
 pub(super) struct Translator<'a> {
     disclosure: &'a Disclosure,
+    pub(super) reasons: Reasons,
     /// The hosted runner's. A nested run has none.
     shape: Option<&'a Shape>,
     /// Whether the agents' replies and reasoning may be shown.
@@ -37,19 +40,21 @@ struct Running {
 impl<'a> Translator<'a> {
     pub(super) fn new(
         disclosure: &'a Disclosure,
+        reasons: Reasons,
         shape: &'a Shape,
         announced: Vec<OpenCall>,
     ) -> Self {
         Self {
             shape: Some(shape),
             announced,
-            ..Self::nested(disclosure, true)
+            ..Self::nested(disclosure, reasons, true)
         }
     }
 
-    pub(super) fn nested(disclosure: &'a Disclosure, shows_words: bool) -> Self {
+    pub(super) fn nested(disclosure: &'a Disclosure, reasons: Reasons, shows_words: bool) -> Self {
         Self {
             disclosure,
+            reasons,
             shape: None,
             shows_words,
             steps: Steps::default(),
@@ -79,8 +84,15 @@ impl<'a> Translator<'a> {
                 status,
                 duration,
                 usage,
+                text,
                 ..
             } => {
+                if status == StageStatus::Completed && self.shows_words && text.trim().is_empty() {
+                    let reply = self.steps.reply(&task).filter(|reply| reply.is_last);
+                    let remark =
+                        |it: &mut Reply| Event::remark(it.id(), task.author(), Remark::Empty);
+                    self.events.extend(reply.map(remark));
+                }
                 self.steps
                     .finish(task, status, duration, usage, &mut self.events);
             }
@@ -166,18 +178,22 @@ impl<'a> Translator<'a> {
         let Some(reply) = self.steps.reply(&task) else {
             return;
         };
-        let author = Author {
-            agent: task.node,
-            round: task.round,
-        };
+        let author = task.author();
         let events = &mut self.events;
         match kind {
             EventKind::ModelCallStarted { .. } => {
                 // The calls of its earlier reply are over.
                 self.announced.retain(|open| open.author != author);
-                std::mem::take(reply).end(events);
+                std::mem::take(reply).end(author, None, events);
             }
-            EventKind::ModelCallFinished { .. } => reply.end(events),
+            EventKind::ModelCallFinished { finish_reason, .. } => {
+                reply.end(author, Some(&finish_reason), events);
+            }
+            EventKind::ModelCallRetried { wait, .. } => {
+                let mut value = json!(author);
+                value["waitMs"] = milliseconds(wait).into();
+                events.push(Event::custom("foundry.retry", value));
+            }
             _ if !self.shows_words => {}
             EventKind::TextDelta { text, .. } => reply.write(author, text, events),
             EventKind::ReasoningDelta { text, .. } if self.disclosure.reasoning => {
@@ -189,10 +205,7 @@ impl<'a> Translator<'a> {
 
     fn start_call(&mut self, task: Task, key: &str, tool: &str, arguments: String) -> Running {
         let reply = self.steps.reply(&task).map(Reply::id);
-        let author = Author {
-            agent: task.node,
-            round: task.round,
-        };
+        let author = task.author();
         // A key ends with the call's place in its reply. Its arguments may have been corrected.
         let index = key.rsplit('-').next().and_then(|index| index.parse().ok());
         let index = index.unwrap_or_default();
@@ -205,7 +218,11 @@ impl<'a> Translator<'a> {
             return Running { id, corrected };
         }
         let open = OpenCall {
-            id: new_id(),
+            // Nothing announces a nested call that runs again, so it comes under the same id.
+            id: match self.shape {
+                Some(_) => new_id(),
+                None => format!("{:016x}", digest(key)),
+            },
             author,
             index,
             call: runtime::ToolCall::new("", tool, arguments),
@@ -223,6 +240,7 @@ impl<'a> Translator<'a> {
         };
         let foundry = CallEnd {
             is_error,
+            denial: self.reasons.denial(content, is_error, self.disclosure),
             duration_ms: milliseconds(duration),
             corrected_arguments: corrected.map(|text| self.disclosure.arguments(&text)),
         };
