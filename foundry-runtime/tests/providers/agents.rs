@@ -51,10 +51,12 @@ async fn faults_around_a_tool_round_run_the_tool_once_and_repeat_no_text() {
         .await;
         let (options, runs) = forecaster();
         let mut events = agent(wire.client(&server), options).run("Rain?").stream();
-        let mut text = String::new();
+        let (mut text, mut retries) = (String::new(), 0);
         while let Some(event) = events.next().await {
-            if let EventKind::TextDelta { text: piece, .. } = event.kind {
-                text.push_str(&piece);
+            match event.kind {
+                EventKind::TextDelta { text: piece, .. } => text.push_str(&piece),
+                EventKind::ModelCallRetried { .. } => retries += 1,
+                _ => {}
             }
         }
         assert_eq!(
@@ -62,7 +64,7 @@ async fn faults_around_a_tool_round_run_the_tool_once_and_repeat_no_text() {
             ("It rains.", 1),
             "{wire:?}"
         );
-        assert_eq!(server.received().len(), 6);
+        assert_eq!((server.received().len(), retries), (6, 4));
     }
 }
 

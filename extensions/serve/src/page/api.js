@@ -1,47 +1,43 @@
 // The server's routes.
 
 import { parseJson } from "./dom.js";
+import * as saved from "./saved.js";
 
 const root = new URL("..", import.meta.url);
-const tokenKey = `foundry-token ${root.pathname}`;
 
-export const setToken = (token) => sessionStorage.setItem(tokenKey, token);
+export const setToken = (token) => saved.set("token", token);
 
 export const newId = () =>
   Array.from(crypto.getRandomValues(new Uint8Array(16)), (byte) =>
     byte.toString(16).padStart(2, "0"),
   ).join("");
 
-async function request(path, { type, ...options } = {}) {
+/** An error `needsToken` if the user is not, or no longer, the one that the page was drawn for. */
+export async function request(path, { type, user = saved.get("user"), ...options } = {}) {
   const headers = type ? { "content-type": type } : {};
-  const token = sessionStorage.getItem(tokenKey);
+  const token = saved.get("token");
   if (token) headers.authorization = `Bearer ${token}`;
+  if (user) headers["foundry-user"] = user;
   const response = await fetch(new URL(path, root), { ...options, headers }).catch(() => {
     throw new Error("The server cannot be reached.");
   });
   if (response.ok) return response;
   const body = await response.json().catch(() => null);
   const error = new Error(body?.error?.message ?? `The server answered ${response.status}.`);
-  error.needsToken =
-    response.status === 401 && /^bearer/i.test(response.headers.get("www-authenticate") ?? "");
-  if (error.needsToken && token) error.message = "That token was not accepted.";
+  error.status = response.status;
+  error.needsToken = error.status === 401 || error.status === 412;
+  error.asksForToken = error.status === 401 && /^bearer/i.test(response.headers.get("www-authenticate") ?? "");
+  if (error.asksForToken && token) error.message = "That token was not accepted.";
   throw error;
 }
 
 const json = async (path, options) => parseJson(await (await request(path, options)).text());
 const threadPath = (id) => `threads/${encodeURIComponent(id)}`;
 
-export const settings = () => json("page/settings");
-export const threads = async () => (await json("threads")).threads;
+export const settings = () => json("page/settings", { user: null });
+export const threads = (wanted, signal) => json(`threads?${new URLSearchParams(wanted)}`, { signal });
 export const thread = (id) => json(threadPath(id));
 export const deleteThread = (id) => request(threadPath(id), { method: "DELETE" });
-
-export const upload = (file) =>
-  json(`uploads?name=${encodeURIComponent(file.name)}`, {
-    method: "POST",
-    type: file.type,
-    body: file,
-  });
 
 /** Yields a run's events. `EventSource` cannot post, and the server writes each on one line. */
 export async function* run(input, signal) {

@@ -1,11 +1,14 @@
-// The conversation: drawn from a snapshot, and added to while a run streams.
+// The conversation: drawn from what the server has stored, and added to while a run streams.
 
-import { byId, element, formatJson, label, parseJson } from "./dom.js";
+import { byId, element, formatJson, parseJson } from "./dom.js";
+import { extend, finish, markdown } from "./markdown.js";
+import { REMARKS, authorOf, endingOf, nameOf, outcomeOf } from "./words.js";
+
+const INTERRUPTED = "It may or may not have taken effect.";
 
 const list = byId("messages");
 const scroller = byId("scroller");
-const texts = new Map();
-const calls = new Map();
+const [texts, calls, writing] = [new Map(), new Map(), new Set()];
 
 // The view follows new text until the reader scrolls up.
 let follows = true;
@@ -21,11 +24,15 @@ const growth = new ResizeObserver(() => {
 });
 for (const part of [scroller, ...scroller.children]) growth.observe(part);
 
-/** The entry that `name`'s words and calls go in: the last one, if that is theirs. */
-function turnOf(name) {
-  if (list.lastElementChild?.dataset.author !== name) {
-    const author = element("p", { class: "author" }, name);
-    list.append(element("li", { class: "agent", "data-author": name }, author));
+export function follow() {
+  follows = true;
+  scroller.scrollTop = scroller.scrollHeight;
+}
+
+/** The item that `author`'s words and calls go in: the last one, if that is theirs. */
+function itemOf(author) {
+  if (list.lastElementChild?.dataset.author !== author) {
+    list.append(element("li", { class: "agent", "data-author": author }, element("p", { class: "author" }, author)));
   }
   return list.lastElementChild;
 }
@@ -38,23 +45,37 @@ function pretty(text) {
   }
 }
 
+export const textOf = (content) =>
+  typeof content === "string" ? content : content.map((part) => part.text ?? `[${part.metadata?.filename ?? "image"}]`).join("\n");
+
 function addUser(content) {
-  const asText = (part) => part.text ?? `[${part.metadata?.filename ?? "image"}]`;
-  const text = typeof content === "string" ? content : content.map(asText).join("\n");
   const speaker = element("span", { class: "unseen" }, "You:");
-  list.append(element("li", { class: "user" }, speaker, element("p", { dir: "auto" }, text)));
+  list.append(element("li", { class: "user" }, speaker, element("p", { dir: "auto" }, textOf(content))));
 }
 
-function addText(id, name, kind = "text") {
-  texts.set(id, element("p", { class: kind, dir: "auto" }));
-  turnOf(name).append(texts.get(id));
+function addText(id, author, text) {
+  texts.set(id, markdown(text));
+  texts.get(id).classList.add("text");
+  itemOf(author).append(texts.get(id));
 }
 
-function addCall(id, agent, tool, state) {
-  if (calls.has(id)) return;
-  const summary = element("summary", {}, element("code", {}, tool), element("span", { class: "state" }));
-  calls.set(id, element("details", { class: "call" }, summary, element("pre", { class: "arguments" })));
-  turnOf(agent).append(calls.get(id));
+function addRemark(id, author, remark) {
+  const line = element("p", { class: "remark" }, REMARKS[remark]);
+  if (texts.has(id)) texts.get(id).after(line);
+  else itemOf(author).append(line);
+}
+
+function addEnding(ending) {
+  const { text, tone } = endingOf(ending);
+  list.append(element("li", { class: "ending", "data-tone": tone }, text));
+}
+
+function addCall(id, author, tool, state) {
+  if (!calls.has(id)) {
+    const summary = element("summary", {}, element("code", {}, nameOf(tool)), element("span", { class: "state" }), element("span", { class: "why", dir: "auto" }));
+    calls.set(id, element("details", { class: "call" }, summary, element("pre", { class: "arguments" })));
+    itemOf(author).append(calls.get(id));
+  }
   markCall(id, state);
 }
 
@@ -62,71 +83,149 @@ function setArguments(id, text) {
   calls.get(id).querySelector(".arguments").textContent = pretty(text);
 }
 
-function finishCall(id, content, failed, { correctedArguments, proposedArguments, files = [] } = {}) {
+function markCall(id, state, why = state === "interrupted" ? INTERRUPTED : "") {
   const call = calls.get(id);
   if (!call) return;
-  const state = failed ? "failed or denied" : "done";
-  markCall(id, correctedArguments || proposedArguments ? `${state}, corrected` : state);
+  call.dataset.state = call.querySelector(".state").textContent = state;
+  call.querySelector(".why").textContent = why;
+}
+
+function finishCall(id, result) {
+  const { content, reason, correctedArguments, proposedArguments, files = [] } = result;
+  const call = calls.get(id);
+  if (!call) return;
+  const state = outcomeOf(result);
+  markCall(id, correctedArguments || proposedArguments ? `${state}, corrected` : state, reason);
   if (correctedArguments) setArguments(id, correctedArguments);
   if (content) call.append(element("pre", { class: "result" }, pretty(content)));
   call.append(...files.map(({ filename }) => element("pre", { class: "file" }, `[${filename}]`)));
 }
 
-export function markCall(id, state) {
-  const call = calls.get(id);
-  if (!call) return;
-  call.dataset.state = call.querySelector(".state").textContent = state;
+/** `open` is the state of a call that has no result. */
+function addMessage({ id, role, name = "Assistant", content, toolCalls = [], toolCallId, error, metadata }, open) {
+  if (role === "user") return addUser(content);
+  if (role === "tool") return finishCall(toolCallId, { content, isError: error, ...metadata?.foundry });
+  const author = authorOf(name, metadata?.foundry);
+  if (content) addText(id, author, content);
+  for (const call of toolCalls) {
+    addCall(call.id, author, call.function.name, open);
+    setArguments(call.id, call.function.arguments);
+  }
 }
 
-export const userMessageCount = () => list.querySelectorAll(".user").length;
+function addEntry({ id, path, agent, text, remark, call, ...round }, open) {
+  const author = authorOf(agent, round, path);
+  if (text) addText(id, author, text);
+  if (remark) addRemark(id, author, remark);
+  if (!call) return;
+  addCall(id, author, call.name, open);
+  setArguments(id, call.arguments);
+  if (call.result) finishCall(id, call.result);
+}
 
-/** Shows a message that is on its way, and returns its entry. */
+export const positionOf = ({ id }) => Number(id.split("-")[1]);
+
+/** The history by turns. The calls that a sequence or graph waits on are left to the turn's entries. */
+function splitAtInputs(messages) {
+  const groups = [];
+  for (const message of messages.filter(({ id }) => /^foundry-\d+(-result-\d+)?$/.test(id))) {
+    if (message.role === "user" || groups.length === 0) groups.push([]);
+    groups.at(-1).push(message);
+  }
+  return groups;
+}
+
+/** One turn's messages, with the entries of its `turns` among them. */
+function addTurn(messages, turns, open) {
+  const entries = turns.flatMap((turn) => turn.entries).sort((a, b) => (a.after ?? 0) - (b.after ?? 0));
+  let replies = 0;
+  for (const message of messages) {
+    if (message.role === "assistant") {
+      while (entries.length > 0 && entries[0].after <= replies) addEntry(entries.shift(), open);
+      replies += 1;
+    }
+    addMessage(message, open);
+  }
+  for (const entry of entries) addEntry(entry, open);
+  for (const { end, dropped, entries } of turns) if (end && !(dropped && entries.length === 0)) addEnding(end);
+}
+
+/** Draws a thread. `unsaved` are the turns' words that only this tab has. */
+export function show({ messages, turns, run, interrupts, isElsewhere }, unsaved) {
+  const opened = [...calls].filter(([, call]) => call.open).map(([id]) => id);
+  for (const id of writing) finish(texts.get(id));
+  list.replaceChildren();
+  for (const kept of [texts, calls, writing]) kept.clear();
+  const latest = isElsewhere ? "running" : run?.status === "paused" ? "waiting" : "interrupted";
+  const left = [...turns, ...unsaved].sort((a, b) => a.at - b.at);
+  const groups = splitAtInputs(messages);
+  for (const group of groups) {
+    const own = [];
+    while (left[0]?.at <= positionOf(group[0])) {
+      const turn = left.shift();
+      if (turn.dropped) addTurn([], [turn], "interrupted");
+      else own.push(turn);
+    }
+    addTurn(group, own, group === groups.at(-1) && !own.some((turn) => turn.end) ? latest : "interrupted");
+  }
+  for (const turn of left) addTurn([], [turn], turn.end ? "interrupted" : latest);
+  if (run?.stopReason) addEnding(run);
+  for (const { toolCallId } of interrupts) markCall(toolCallId, "waits for approval");
+  for (const id of opened) calls.get(id)?.setAttribute("open", "");
+}
+
+/** Shows a message that is on its way. */
 export function say(text) {
   follows = true;
   addUser(text);
-  return list.lastElementChild;
 }
 
-export function show(messages) {
-  list.replaceChildren();
-  texts.clear();
-  calls.clear();
-  for (const message of messages) {
-    if (message.role === "user") {
-      addUser(message.content);
-    } else if (message.role === "tool") {
-      finishCall(message.toolCallId, message.content, message.error, message.metadata?.foundry);
-    } else {
-      const author = label(message.name ?? "Assistant", message.metadata?.foundry);
-      if (message.content) {
-        addText(message.id, author);
-        texts.get(message.id).append(message.content);
-      }
-      for (const call of message.toolCalls ?? []) {
-        addCall(call.id, author, call.function.name, "no result yet");
-        setArguments(call.id, call.function.arguments);
-      }
-    }
+/** Marks what a stream that was lost had left open. */
+export function breakOff() {
+  for (const id of writing) {
+    finish(texts.get(id));
+    addRemark(id, "", "unfinished");
+  }
+  writing.clear();
+  for (const [id, call] of calls) if (call.dataset.state === "running") markCall(id, "interrupted");
+}
+
+/** A member that goes on has had its answers, and takes up the calls that it had left open. */
+function resumeCalls(author) {
+  for (const [id, call] of calls) {
+    const isOpen = /^wait/.test(call.dataset.state) && call.parentNode.dataset.author === author;
+    if (isOpen) markCall(id, "running");
   }
 }
 
 /** `path` has the nested runs that the event happened in. */
-export function apply(event, path = []) {
+export function apply(event, path) {
+  const { messageId: id, toolCallId, value } = event;
   const details = event.metadata?.foundry;
-  const author = (name) => [...path.map((run) => label(run.node, run)), label(name, details)].join(" › ");
-  switch (event.type) {
+  const author = (name) => authorOf(name, details, path);
+  switch (event.type === "CUSTOM" ? event.name : event.type) {
+    case "STEP_STARTED":
+      return resumeCalls(author(details?.node ?? event.stepName));
     case "TEXT_MESSAGE_START":
-      return addText(event.messageId, author(event.name));
-    case "REASONING_MESSAGE_START":
-      return addText(event.messageId, author(details.agent), "reasoning");
+      writing.add(id);
+      return addText(id, author(event.name));
     case "TEXT_MESSAGE_CONTENT":
+      return extend(texts.get(id), event.delta);
+    case "TEXT_MESSAGE_END":
+      writing.delete(id);
+      return finish(texts.get(id));
+    case "REASONING_MESSAGE_START":
+      texts.set(id, element("p", { class: "reasoning", dir: "auto" }));
+      return itemOf(author(details.agent)).append(texts.get(id));
     case "REASONING_MESSAGE_CONTENT":
-      return texts.get(event.messageId).append(event.delta);
+      return texts.get(id).append(event.delta);
+    case "foundry.remark":
+      return addRemark(value.messageId, authorOf(value.agent, value, path), value.remark);
     case "TOOL_CALL_START":
-      return addCall(event.toolCallId, author(details.agent), event.toolCallName, "running");
+      return addCall(toolCallId, author(details.agent), event.toolCallName, "running");
     case "TOOL_CALL_ARGS":
-      return setArguments(event.toolCallId, event.delta);
+      return setArguments(toolCallId, event.delta);
     case "TOOL_CALL_RESULT":
-      return finishCall(event.toolCallId, event.content, details.isError, details);
+      return finishCall(toolCallId, { content: event.content, ...details });
   }
 }

@@ -1,52 +1,37 @@
-// The message being written, and the files that go with it.
+// The message being written. Each conversation has its own draft, which outlasts a reload.
 
-import * as api from "./api.js";
-import { announce, button, byId, element } from "./dom.js";
+import * as attachments from "./attachments.js";
+import { byId } from "./dom.js";
+import * as saved from "./saved.js";
 
-const draft = byId("draft");
-/** An attachment has no `text` until the server has taken it. */
-let attachments = [];
-let isBusy = true;
+const box = byId("draft");
+const EMPTY = { text: "", files: [] };
+let [thread, isBusy] = [null, true];
 
-function update() {
-  const chip = (file) =>
-    element(
-      "li",
-      {},
-      element("span", {}, file.text === undefined ? `Uploading ${file.name}…` : file.name),
-      button("×", { "aria-label": `Leave out ${file.name}` }, () => {
-        drop(file);
-        draft.focus();
-      }),
-    );
-  byId("attachments").replaceChildren(...attachments.map(chip));
-  const isUploading = attachments.some((file) => file.text === undefined);
-  const isEmpty = !draft.value.trim() && attachments.length === 0;
-  byId("send").disabled = isBusy || isUploading || isEmpty;
-  draft.style.height = "auto";
-  if (draft.value) draft.style.height = `${draft.scrollHeight}px`;
+const draftOf = (id) => saved.get(`draft ${id}`) ?? EMPTY;
+const isEmpty = ({ text, files }) => !text.trim() && files.length === 0;
+const written = () => ({ text: box.value, files: attachments.ready() });
+
+function store(id, draft) {
+  if (isEmpty(draft)) saved.remove(`draft ${id}`);
+  else saved.set(`draft ${id}`, draft);
 }
 
-function drop(file) {
-  attachments = attachments.filter((other) => other !== file);
+export function update() {
+  if (thread) store(thread, written());
+  byId("send").disabled = isBusy || attachments.isUploading() || isEmpty(written());
+  box.style.height = "auto";
+  if (box.value) box.style.height = `${box.scrollHeight}px`;
+}
+
+function show({ text, files }) {
+  box.value = text;
+  attachments.show(files);
   update();
 }
 
-async function attach(file, limit) {
-  if (file.size > limit) {
-    throw new Error(`${file.name} is over the limit of ${limit.toLocaleString()} bytes.`);
-  }
-  const attachment = { name: file.name };
-  attachments.push(attachment);
-  update();
-  try {
-    attachment.text = (await api.upload(file)).text;
-  } catch (error) {
-    drop(attachment);
-    throw error;
-  }
-  announce(`${file.name} is attached.`);
-  update();
+export function open(id) {
+  if (id !== thread) show(draftOf((thread = id)));
 }
 
 export function setBusy(busy) {
@@ -54,34 +39,36 @@ export function setBusy(busy) {
   update();
 }
 
-export function allowFiles(limit, onError) {
-  const picker = byId("file");
-  byId("attach").hidden = !limit;
-  byId("attach").onclick = () => picker.click();
-  picker.onchange = () => {
-    for (const file of picker.files) attach(file, limit).catch(onError);
-    picker.value = "";
-    draft.focus();
-  };
+/** Puts a message that did not arrive ahead of whatever has been written since. */
+export function putBack(id, { text, files }) {
+  const since = draftOf(id);
+  const draft = { text: [text, since.text].filter(Boolean).join("\n\n"), files: [...files, ...since.files] };
+  if (id === thread) show(draft);
+  else store(id, draft);
 }
 
-/** Calls `send` with each message, and with a function that puts it back if it did not arrive. */
-export function listen(send) {
-  draft.addEventListener("input", update);
-  draft.addEventListener("keydown", (event) => {
+export function discard(id) {
+  attachments.discard(draftOf(id).files);
+  if (id === thread) show(EMPTY);
+  else store(id, EMPTY);
+}
+
+export const allFiles = () =>
+  saved.names().flatMap((name) => (name.startsWith("draft ") ? saved.get(name).files : []));
+
+/** Calls `send` with each message's text and its draft, if `maySend` agrees. */
+export function listen(maySend, send) {
+  box.addEventListener("input", update);
+  box.addEventListener("keydown", (event) => {
     if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
     event.preventDefault();
     byId("send").click();
   });
   byId("composer").addEventListener("submit", (event) => {
     event.preventDefault();
-    const [written, files] = [draft.value.trim(), attachments];
-    [draft.value, attachments] = ["", []];
-    draft.focus();
-    send([written, ...files.map((file) => file.text)].filter(Boolean).join("\n\n"), () => {
-      draft.value = [written, draft.value].filter(Boolean).join("\n\n");
-      attachments.unshift(...files);
-      update();
-    });
+    if (!maySend()) return;
+    const draft = written();
+    show(EMPTY);
+    send([draft.text.trim(), ...draft.files.map((file) => file.text)].filter(Boolean).join("\n\n"), draft);
   });
 }

@@ -33,10 +33,6 @@ export function duration(ms) {
   return `${Math.floor(seconds / 60)} min ${seconds % 60} s`;
 }
 
-/** Names one of a member's many runs, such as "reader · pass 2 · item 1". */
-export const label = (name, { pass, item } = {}) =>
-  [name, pass && `pass ${pass}`, item >= 0 && `item ${item + 1}`].filter(Boolean).join(" · ");
-
 /** Keeps the digits of an id that is too large for a JavaScript number. */
 export const parseJson = (text) =>
   JSON.parse(text, (_, value, context) =>

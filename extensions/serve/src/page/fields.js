@@ -2,6 +2,7 @@
 
 import { element, parseJson } from "./dom.js";
 
+const MAX_DEPTH = 3;
 const YES_OR_NO = [["Yes", true], ["No", false]];
 const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value));
 
@@ -28,8 +29,35 @@ function choicesOf(schema) {
   return lists.flat().filter((value) => value !== null).map((value) => [asText(value), value]);
 }
 
+/** A box to tick for each choice. It has a `value`, as an input does. */
+function ticksFor(choices) {
+  const boxes = choices.map(() => element("input", { type: "checkbox" }));
+  const input = element("div", { class: "ticks" }, ...boxes.map((box, at) => element("label", {}, box, choices[at][0])));
+  Object.defineProperty(input, "value", {
+    get: () => boxes.flatMap((box, at) => (box.checked ? at : [])).join(),
+    set: (ticked) => ticked.forEach((isTicked, at) => (boxes[at].checked = isTicked)),
+  });
+  input.setCustomValidity = () => {};
+  const write = (values) => choices.map(([, choice]) => [values].flat().map(asText).includes(asText(choice)));
+  return { input, write, parse: (ticked) => ticked.split(",").map((at) => choices[at][1]) };
+}
+
+/** An input for a list of choices, texts or numbers. */
+function listFor(items) {
+  if (choicesOf(items)?.length) return ticksFor(choicesOf(items));
+  if (!["string", "integer", "number"].includes(items.type)) return null;
+  const parseLine = items.type === "string" ? (line) => line : parseJson;
+  return {
+    input: element("textarea", { dir: "auto", placeholder: "One on each line" }),
+    write: (values) => [values].flat().map(asText).join("\n"),
+    parse: (text) => text.split("\n").filter((line) => line.trim()).map(parseLine),
+  };
+}
+
 /** An input, and how its text and a value turn into each other. */
-function inputFor(schema) {
+function inputFor(schema, root) {
+  const list = schema.type === "array" && listFor(simplify(schema.items, root));
+  if (list) return list;
   const choices = choicesOf(schema);
   if (choices) {
     const options = choices.map(([text], index) => element("option", { value: index }, text));
@@ -52,8 +80,8 @@ function inputFor(schema) {
 }
 
 /** `read` gives undefined for an input that is left out. An untouched one gives `initial` as it is. */
-function field(name, schema, isRequired, initial) {
-  const { input, write, parse } = inputFor(schema);
+function field(name, schema, root, isRequired, initial) {
+  const { input, write, parse } = inputFor(schema, root);
   if (initial !== undefined && initial !== null) input.value = write(initial);
   const untouched = input.value;
   const read = () => {
@@ -62,25 +90,33 @@ function field(name, schema, isRequired, initial) {
     if (input.value === "") {
       if (!isRequired) return undefined;
       if (schema.isNullable) return null;
+      if (schema.type === "array") return [];
       if (schema.type === "string" && initial !== undefined) return "";
       return void input.setCustomValidity("This needs a value.");
     }
     try {
       return parse(input.value);
     } catch (error) {
-      return void input.setCustomValidity(`This is not JSON: ${error.message}`);
+      return void input.setCustomValidity(`This cannot be read: ${error.message}`);
     }
   };
   const hint = schema.description && element("small", {}, schema.description);
-  return { node: element("label", {}, element("span", {}, name), input, hint), read };
+  return { node: input.matches("div") ? group(name, input, hint) : element("label", {}, element("span", {}, name), input, hint), read };
 }
 
+const group = (name, ...parts) => element("div", { role: "group", "aria-label": name }, element("span", {}, name), ...parts);
+const hasFields = (schema) => schema.type === "object" && schema.properties && !schema.oneOf && !schema.anyOf;
+
 /** A field for each of `names`. `read` gives `initial` with their values in it. */
-export function objectFields(schema, root, names, initial = {}) {
+export function objectFields(schema, root, names, initial = {}, depth = 0) {
   const given = new Map(Object.entries(initial));
   const fields = names.map((name) => {
     const own = simplify(schema.properties[name], root);
-    return field(name, own, schema.required?.includes(name), given.get(name));
+    const isRequired = schema.required?.includes(name);
+    // An object that may be left out needs one input, which can be empty.
+    if (!hasFields(own) || !isRequired || own.isNullable || depth === MAX_DEPTH) return field(name, own, root, isRequired, given.get(name));
+    const inner = objectFields(own, root, Object.keys(own.properties), given.get(name) ?? {}, depth + 1);
+    return { node: group(name, inner.node), read: inner.read };
   });
   const read = () => Object.fromEntries([...given, ...fields.map(({ read }, at) => [names[at], read()])]);
   return { node: element("div", { class: "fields" }, ...fields.map(({ node }) => node)), read };
@@ -89,8 +125,7 @@ export function objectFields(schema, root, names, initial = {}) {
 /** The fields for a question's answer. */
 export function answerFields(root) {
   const schema = simplify(root, root);
-  const isFlat = schema.type === "object" && schema.properties && !schema.oneOf && !schema.anyOf;
-  if (isFlat) return objectFields(schema, root, Object.keys(schema.properties));
-  const { node, read } = field("Answer", schema, true);
+  if (hasFields(schema)) return objectFields(schema, root, Object.keys(schema.properties));
+  const { node, read } = field("Answer", schema, root, true);
   return { node: element("div", { class: "fields" }, node), read };
 }

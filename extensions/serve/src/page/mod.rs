@@ -10,8 +10,10 @@ use axum::http::header;
 use axum::response::{Html, IntoResponse};
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use serde_json::json;
+use foundry_runtime::Runner;
+use serde_json::{Value, json};
 
+use crate::Caller;
 use crate::server::Host;
 
 /// Only the page's own files run, and the browser refuses to parse any string as markup.
@@ -29,11 +31,11 @@ macro_rules! files {
 
 const FILES: &[(&str, &str, &str)] = &files! {
     "image/svg+xml": "icon.svg";
-    "text/css; charset=utf-8": "page.css";
-    "text/css; charset=utf-8": "markdown.css";
-    "text/javascript; charset=utf-8": "attachments.js", "markdown.js", "panels.js";
-    "text/javascript; charset=utf-8": "api.js", "approvals.js", "chat.js", "composer.js", "dom.js",
-        "fields.js", "layout.js", "main.js", "timeline.js", "topology.js";
+    "text/css; charset=utf-8": "markdown.css", "page.css";
+    "text/javascript; charset=utf-8": "account.js", "api.js", "approvals.js", "attachments.js",
+        "chat.js", "composer.js", "conversation.js", "conversations.js", "dom.js", "fields.js",
+        "layout.js", "main.js", "markdown.js", "panels.js", "progress.js", "saved.js",
+        "timeline.js", "topology.js", "unsaved.js", "words.js";
 };
 
 /// A page to chat with the hosted runner, answer its requests and watch its topology.
@@ -46,8 +48,9 @@ pub struct Page {
     title: Option<String>,
     greeting: Option<String>,
     labels: BTreeMap<String, String>,
-    panels: Vec<serde_json::Value>,
+    panels: Vec<Value>,
     delete_notice: Option<String>,
+    sign_out_url: Option<String>,
 }
 
 impl Page {
@@ -90,20 +93,36 @@ impl Page {
         self
     }
 
+    /// Where Sign out goes once it has cleared the page. Set it if users sign in with a cookie,
+    /// which only your application can end. A bearer token needs none.
+    pub fn sign_out_url(mut self, url: impl Into<String>) -> Self {
+        self.sign_out_url = Some(url.into());
+        self
+    }
+
     pub(crate) fn settings_route(&self, host: &Host) -> Router<Arc<Host>> {
-        let settings = Arc::new(json!({
+        let settings = json!({
             "title": self.title.as_deref().unwrap_or(host.runner.name()),
             "greeting": self.greeting,
             "labels": self.labels,
             "panels": self.panels,
             "deleteNotice": self.delete_notice.as_deref().unwrap_or(DELETE_NOTICE),
             "removesUploads": host.on_upload_removed.is_some(),
-            "shape": host.runner.shape(),
+            "shape": drawing(&host.runner),
+            "signOutUrl": self.sign_out_url,
             "maxUploadBytes": host.uploads.as_ref().map(|_| host.limits.upload_bytes),
-        }));
+        });
+        let has_users = host.authenticate.is_some();
+        let for_caller = async move |caller: Caller| {
+            let mut settings = settings.clone();
+            if has_users {
+                settings["user"] = json!({ "id": caller.id(), "name": caller.owner() });
+            }
+            Json(settings)
+        };
         Router::new()
             .route("/page/markdown", post(markdown::parse_texts))
-            .route("/page/settings", get(async move || Json(settings.clone())))
+            .route("/page/settings", get(for_caller))
     }
 
     pub(crate) fn file_routes() -> Router {
@@ -114,6 +133,17 @@ impl Page {
         }
         routes
     }
+}
+
+/// The runner's shape, in which each member that is a workflow has its own as `inside`.
+fn drawing(runner: &Runner) -> Value {
+    let mut shape = json!(runner.shape());
+    for (at, node) in runner.shape().nodes.iter().enumerate() {
+        if let Some(nested) = runner.nested(&node.name) {
+            shape["nodes"][at]["inside"] = drawing(&nested);
+        }
+    }
+    shape
 }
 
 async fn index(OriginalUri(uri): OriginalUri) -> impl IntoResponse {

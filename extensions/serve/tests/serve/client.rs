@@ -164,6 +164,16 @@ impl Stream {
         }
     }
 
+    /// Reads on to the first event, nested or not, that has this text.
+    pub(crate) async fn until(&mut self, text: &str) -> Value {
+        loop {
+            let event = self.next().await.unwrap();
+            if event.to_string().contains(text) {
+                return event.clone();
+            }
+        }
+    }
+
     pub(crate) async fn finish(mut self) -> Events {
         while self.next().await.is_some() {}
         let events = Events(self.events);

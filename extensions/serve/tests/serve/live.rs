@@ -4,21 +4,32 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
+use axum::http::StatusCode;
+use axum::http::request::Parts;
 use axum::routing::post;
 use foundry_runtime::testing::{Reply, ScriptedClient};
 use foundry_runtime::{AgentOptions, FunctionTool, Runner, Usage, Workflow};
-use foundry_serve::{Page, Server, ServerBuilder, ToolDetail};
+use foundry_serve::{Caller, Page, Rejection, Server, ServerBuilder, ToolDetail};
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
 use crate::access::keep;
 use crate::disclosure::Thinker;
+use crate::moods::{doomed, moody, review, story};
 use crate::runners::{Shop, agent, by_token};
 use crate::shapes::{boss, inbox, refunds_for_each, refunds_in_a_loop};
 use crate::teller::Teller;
 
 fn host(runner: impl Into<Runner>) -> ServerBuilder {
     Server::builder(runner).page(Page::new())
+}
+
+/// The cookie `user=erin` is erin's.
+async fn by_cookie(request: Parts) -> Result<Caller, Rejection> {
+    let cookie = request.headers.get("cookie");
+    let user = cookie.and_then(|value| value.to_str().ok()?.strip_prefix("user="));
+    let refusal = || Rejection::new(StatusCode::UNAUTHORIZED, "Sign in at the front desk.");
+    Ok(Caller::new(user.ok_or_else(refusal)?))
 }
 
 /// Five agents with edges in both directions, which no rows can hold.
@@ -123,6 +134,17 @@ async fn run_script(name: &str) {
     let servers = [
         ("/desk", host(shop.desk()).tool_detail(ToolDetail::Results)),
         ("/graph", host(shop.graph())),
+        ("/doomed", host(doomed(&shop))),
+        ("/moody", host(moody(None))),
+        ("/story", host(story())),
+        ("/review", host(review(&shop))),
+        ("/wary", host(Teller::new().agent()).untrusted_input()),
+        (
+            "/cookies",
+            host(shop.agent("clerk"))
+                .authenticate(by_cookie)
+                .page(Page::new().sign_out_url("/thinker")),
+        ),
         ("/inbox", host(inbox(&shop))),
         ("/items", host(refunds_for_each(&shop))),
         ("/passes", host(refunds_in_a_loop(&shop))),

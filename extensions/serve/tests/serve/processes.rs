@@ -382,6 +382,20 @@ async fn a_late_turn_reads_and_sends_no_more_than_an_early_one() {
 }
 
 #[tokio::test]
+async fn a_search_reads_one_record_of_each_thread_and_then_none() {
+    let (shop, store) = (Shop::new(), MemoryStore::new());
+    let [first, second] = [(); 2].map(|()| Process::new(Server::builder(shop.desk()), &store));
+    for thread in ["a", "b", "c", "a", "b", "c"] {
+        first.run(&saying(thread, "find")).await;
+    }
+    for (path, read) in [("", 0), ("?search=x", 3), ("?search=y", 3)] {
+        let list = Request::get(format!("/threads{path}"));
+        assert_eq!(second.send(list, String::new()).await.0, 200);
+        assert_eq!(second.link.notes.lock().unwrap().records_read, read);
+    }
+}
+
+#[tokio::test]
 async fn the_cache_is_bounded_in_count_and_in_size() {
     let builder = Server::builder(Shop::speaker("ada"))
         .max_cached_threads(2)

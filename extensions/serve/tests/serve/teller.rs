@@ -34,7 +34,7 @@ fn call(word: &str) -> Option<(&str, Value)> {
             ("ask_user", arguments)
         }
         "write" => ("ask_user", json!({ "question": "Why?" })),
-        "count" | "survey" | "anything" | "statement" | "fetch" => (word, json!({})),
+        "count" | "survey" | "booking" | "anything" | "statement" | "fetch" => (word, json!({})),
         _ => return None,
     })
 }
@@ -77,6 +77,19 @@ fn survey() -> Value {
         },
         "required": ["name", "age", "member"],
         "$defs": { "Plan": { "type": "string", "enum": ["basic", "gold"] } },
+    })
+}
+
+fn booking() -> Value {
+    let day = json!({ "enum": ["Mon", "Tue", "Wed"] });
+    json!({
+        "type": "object",
+        "properties": {
+            "days": { "type": "array", "items": day },
+            "guest": { "type": "object", "properties": { "city": { "type": "string" } } },
+            "extra": { "type": "object" },
+        },
+        "required": ["days", "guest"],
     })
 }
 
@@ -140,6 +153,7 @@ impl Teller {
             .tool(FunctionTool::ask_user())
             .tool(asking("count", json!({ "type": "integer", "minimum": 0 })))
             .tool(asking("survey", survey()))
+            .tool(asking("booking", booking()))
             .tool(asking("anything", json!(true)))
             .tool(statement)
             .tool(fetch.untrusted());
