@@ -122,7 +122,7 @@ impl Book {
                 for (&place, reply) in placed {
                     // A gap is a call that was still waiting when its process died.
                     if replies.len() <= place {
-                        replies.resize(place + 1, Reply::abandoned(""));
+                        replies.resize(place + 1, Reply::abandoned());
                     }
                     if is_answered || !replies[place].is_answer() {
                         replies[place] = reply.clone();

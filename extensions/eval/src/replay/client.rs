@@ -40,11 +40,7 @@ impl ChatClient for ReplayClient {
                 .complete(request, tap.as_ref().map(|tap| tap as _))
                 .await;
             let stream = tap.and_then(|tap| tap.stream.into_inner().ok());
-            slot.fill(Reply::new(
-                &request.agent,
-                ended.as_ref(),
-                stream.unwrap_or_default(),
-            ))?;
+            slot.fill(Reply::new(ended.as_ref(), stream.unwrap_or_default()))?;
             ended
         })
     }

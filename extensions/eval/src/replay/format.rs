@@ -96,7 +96,7 @@ fn prompts(chapter: &Chapter<Vec<Reply>>) -> Vec<Prompt<'_>> {
     // So that an agent keeps its place in the file when its instructions change.
     prompts.sort_by_cached_key(|prompt| {
         let replies = prompt.calls.iter().flat_map(|call| call.replies.iter());
-        replies.map(|reply| &reply.agent).min().cloned()
+        replies.map(|reply| &reply.asker.agent).min().cloned()
     });
     prompts
 }

@@ -8,6 +8,7 @@ mod format;
 mod masks;
 mod miss;
 mod mode;
+mod places;
 mod recording;
 mod reply;
 mod search;

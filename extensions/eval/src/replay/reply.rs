@@ -3,18 +3,19 @@
 use std::time::Duration;
 
 use foundry_runtime::{
-    ChatError, ChatErrorKind, ChatResponse, Delta, DeltaSink, FinishReason, Message, Part, Usage,
+    ChatError, ChatErrorKind, ChatResponse, Delta, DeltaSink, FinishReason, Message, Usage,
 };
 use serde::{Deserialize, Serialize};
+
+use super::places::Asker;
 
 /// How long a call that was abandoned waits to be abandoned again, as by the winner of a race.
 const PATIENCE: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Reply {
-    /// No part of the match, but an agent gets its own reply to a request that several made.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub(super) agent: String,
+    #[serde(flatten)]
+    pub(super) asker: Asker,
     #[serde(flatten)]
     outcome: Outcome,
     #[serde(default, skip_serializing_if = "Stream::is_empty")]
@@ -117,18 +118,14 @@ impl Stream {
 }
 
 impl Reply {
-    pub(super) fn new(
-        agent: &str,
-        ended: Result<&ChatResponse, &ChatError>,
-        mut stream: Stream,
-    ) -> Self {
+    pub(super) fn new(ended: Result<&ChatResponse, &ChatError>, mut stream: Stream) -> Self {
         let outcome = match ended {
             Ok(response) => {
                 if stream.passages == [Passage::Text(response.message.text())] {
                     stream.passages.clear();
                 }
                 Outcome::Answer {
-                    message: with_numbered_calls(response.message.clone()),
+                    message: response.message.clone(),
                     finish_reason: response.finish_reason.clone(),
                     usage: response.usage,
                     model: response.model.clone(),
@@ -141,17 +138,24 @@ impl Reply {
             },
         };
         Self {
-            agent: agent.into(),
+            asker: Asker::default(),
             outcome,
             stream,
         }
     }
 
-    pub(super) fn abandoned(agent: &str) -> Self {
+    pub(super) fn abandoned() -> Self {
         Self {
-            agent: agent.into(),
+            asker: Asker::default(),
             outcome: Outcome::Abandoned {},
             stream: Stream::default(),
+        }
+    }
+
+    pub(super) fn message_mut(&mut self) -> Option<&mut Message> {
+        match &mut self.outcome {
+            Outcome::Answer { message, .. } => Some(message),
+            _ => None,
         }
     }
 
@@ -208,24 +212,4 @@ impl Reply {
             }
         }
     }
-}
-
-/// Replaces a server's random call ids, so that the same reply is recorded the same.
-fn with_numbered_calls(mut message: Message) -> Message {
-    // Signed reasoning can refer to the ids, and may yet go back to its provider.
-    if message
-        .parts
-        .iter()
-        .any(|part| matches!(part, Part::Provider(_)))
-    {
-        return message;
-    }
-    let calls = message.parts.iter_mut().filter_map(|part| match part {
-        Part::ToolCall(call) => Some(call),
-        _ => None,
-    });
-    for (call, number) in calls.zip(1..) {
-        call.id = format!("call_{number}");
-    }
-    message
 }

@@ -94,7 +94,7 @@ impl Tool for RecordedSearch {
                     let ended = live.call(arguments, context).await;
                     let text = format!("{:#}", json!(Searched::of(&ended)));
                     let response = ChatResponse::new(Message::assistant(text));
-                    let reply = Reply::new(&request.agent, Ok(&response), Stream::default());
+                    let reply = Reply::new(Ok(&response), Stream::default());
                     slot.fill(reply).map_err(ToolError::internal)?;
                     ended
                 }

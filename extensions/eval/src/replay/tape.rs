@@ -1,6 +1,6 @@
 //! What the clients of one recording share: which replies are used, and what is new.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
@@ -11,6 +11,7 @@ use super::disk::{self, Writer};
 use super::error::refusal;
 use super::masks::Masks;
 use super::miss::{self, Index};
+use super::places::{Asker, CallIds, Places};
 use super::reply::Reply;
 use super::seen::{Key, Seen};
 use super::{Mode, ReplayError, format};
@@ -34,40 +35,9 @@ struct State {
     /// The clients that record.
     live: HashMap<String, About>,
     places: HashMap<(String, Key), Places>,
+    call_ids: CallIds,
     misses: usize,
     first_miss: String,
-}
-
-/// Which of one request's replies have been handed out.
-struct Places {
-    /// The recorded ones that have not, by the agent that got them.
-    unused: BTreeMap<String, VecDeque<usize>>,
-    next_new: usize,
-}
-
-impl Places {
-    fn new(recorded: &[Reply]) -> Self {
-        let mut unused = BTreeMap::<_, VecDeque<_>>::new();
-        for (place, reply) in recorded.iter().enumerate() {
-            unused
-                .entry(reply.agent.clone())
-                .or_default()
-                .push_back(place);
-        }
-        Self {
-            unused,
-            next_new: recorded.len(),
-        }
-    }
-
-    fn take(&mut self, agent: &str) -> usize {
-        let own = self.unused.get_mut(agent).and_then(VecDeque::pop_front);
-        let any = own.or_else(|| self.unused.values_mut().find_map(VecDeque::pop_front));
-        any.unwrap_or_else(|| {
-            self.next_new += 1;
-            self.next_new - 1
-        })
-    }
 }
 
 /// Where a call's reply comes from.
@@ -80,7 +50,7 @@ pub(super) enum Source<'a, L> {
 pub(super) struct Slot<'a> {
     tape: &'a Tape,
     about: &'a About,
-    agent: &'a str,
+    asker: Asker,
     place: usize,
     /// Taken when the slot is filled.
     request: Option<(Seen, Key)>,
@@ -149,7 +119,7 @@ impl Tape {
         &'a self,
         about: &'a About,
         live: Option<L>,
-        request: &'a ChatRequest,
+        request: &ChatRequest,
     ) -> Result<Source<'a, L>, ChatError> {
         let seen = Seen::of(request).masked(&self.masks);
         let key = seen.key();
@@ -157,24 +127,24 @@ impl Tape {
             (Some(_), Mode::Record) => &[],
             _ => self.book.replies(&about.name, &key),
         };
-        let (place, can_write) = {
+        let (asker, place, can_write) = {
             let mut state = self.state();
+            let asker = state.call_ids.asker(request);
             let places = state.places.entry((about.name.clone(), key.clone()));
-            let place = places
-                .or_insert_with(|| Places::new(recorded))
-                .take(&request.agent);
-            (place, state.writer.is_some())
+            let places = places.or_insert_with(|| Places::new(recorded.iter().map(|r| &r.asker)));
+            let place = places.take(&asker);
+            (asker, place, state.writer.is_some())
         };
         match (recorded.get(place), live) {
             (Some(reply), live) if live.is_none() || reply.is_answer() => Ok(Source::File(reply)),
             (_, Some(live)) if can_write => {
-                let (tape, agent, request) = (self, &request.agent, Some((seen, key)));
+                let (tape, request) = (self, Some((seen, key)));
                 Ok(Source::Live(
                     live,
                     Slot {
                         tape,
                         about,
-                        agent,
+                        asker,
                         place,
                         request,
                     },
@@ -278,14 +248,18 @@ impl Drop for Tape {
 }
 
 impl Slot<'_> {
-    pub(super) fn fill(&mut self, reply: Reply) -> Result<(), ChatError> {
+    pub(super) fn fill(&mut self, mut reply: Reply) -> Result<(), ChatError> {
         let Some((seen, key)) = self.request.take() else {
             return Ok(());
         };
-        let line = format::write_line(self.about, &seen, self.place, &reply).ok_or_else(|| {
-            refusal("this call cannot be recorded: its JSON is nested over 110 deep, or it was made a million times")
-        })?;
         let state = &mut *self.tape.state();
+        reply.asker = std::mem::take(&mut self.asker);
+        if let Some(message) = reply.message_mut() {
+            state.call_ids.replace(message, self.place);
+        }
+        let line = format::write_line(self.about, &seen, self.place, &reply);
+        let why = "its JSON is nested over 110 deep, or it was made over a million times";
+        let line = line.ok_or_else(|| refusal(format!("this call cannot be recorded: {why}")))?;
         let writer = state.writer.as_mut().ok_or_else(|| self.tape.finished())?;
         state.additions.add(self.about, key, self.place, reply);
         writer.append(&line).map_err(refusal)
@@ -295,6 +269,6 @@ impl Slot<'_> {
 impl Drop for Slot<'_> {
     fn drop(&mut self) {
         // Nobody waits for the call, so there is nobody to tell of a failure.
-        let _ = self.fill(Reply::abandoned(self.agent));
+        let _ = self.fill(Reply::abandoned());
     }
 }

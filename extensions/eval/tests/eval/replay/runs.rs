@@ -107,6 +107,41 @@ async fn branches_and_items_replay_whatever_order_they_ended_in() {
     assert_eq!(files[0], files[1]);
 }
 
+#[tokio::test(start_paused = true)]
+async fn items_that_overtake_each_other_with_the_same_requests_keep_their_replies() {
+    let look = |id: &str, seconds| {
+        let call = Part::ToolCall(ToolCall::new(id, "look", "{}"));
+        Reply::from(ChatResponse::new(Message::new(Role::Assistant, [call])))
+            .after(Duration::from_secs(seconds))
+    };
+    let replies = [
+        look("x", 30),
+        look("y", 10),
+        look("z", 20),
+        "1st".into(),
+        "2nd".into(),
+        "3rd".into(),
+    ];
+    let (place, live) = (Place::new(), echo("read").script("each", replies));
+    let mut answers = Vec::new();
+    for mode in [Mode::Record, Mode::Replay] {
+        let client = place.client(mode, live.clone());
+        let look = FunctionTool::new("look", "Looks.", |_: Value, _| async { Ok("same") });
+        let graph = Workflow::graph("list", gather("start"))
+            .node(agent(&client, AgentOptions::new("each").tool(look)))
+            .node(agent(&client, AgentOptions::new("last")))
+            .edge(Edge::new("start", "each").each_in_text(|_| vec![1; 3]))
+            .edge(Edge::new("each", "last"));
+        let result = graph.build().unwrap().run("go").await.unwrap();
+        answers.push(result.text().to_owned());
+    }
+    assert!(
+        answers[0].find("3rd") < answers[0].find("1st"),
+        "{answers:?}"
+    );
+    assert_eq!(answers[0], answers[1]);
+}
+
 #[tokio::test]
 async fn agents_that_ask_the_same_get_their_own_replies() {
     let place = Place::new();
