@@ -11,7 +11,7 @@ use foundry_runtime::{ChatError, ChatErrorKind};
 #[expect(missing_docs, reason = "each field is explained by its message")]
 pub enum ReplayError {
     /// There is no file to replay.
-    #[error("{} does not exist: record it first", path.display())]
+    #[error("{} is missing or empty: record it first", path.display())]
     #[non_exhaustive]
     NotRecorded { path: PathBuf },
     /// The file could not be read or written.

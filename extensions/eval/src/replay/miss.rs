@@ -11,7 +11,7 @@ use super::format::readable;
 use super::seen::{Key, Seen};
 
 /// Bounds the search, so that a miss costs the same however many requests are recorded.
-const MAX_VOTES: usize = 1_000;
+const MAX_VOTES: usize = 256;
 const FINALISTS: usize = 8;
 
 const MAX_LINES: usize = 40;
