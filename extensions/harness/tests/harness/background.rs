@@ -111,7 +111,10 @@ async fn a_childs_usage_counts_once() {
     let wait = Reply::tool_call(WAIT, json!({ "task_ids": [1] }));
     let twice = wait.clone().and_tool_call(RESULTS, id(1));
     rig.script([Reply::tool_call(START, task()), twice, wait, "Done.".into()]);
-    assert_eq!(rig.say("Go.").await.usage(), Usage::new(5, 7));
+    let result = rig.say("Go.").await;
+    assert_eq!(result.usage(), Usage::new(5, 7));
+    assert_eq!(result.usage_by_agent()["scout"], result.usage());
+    assert_eq!(result.usage_by_model()["scripted"], result.usage());
 }
 
 #[tokio::test(start_paused = true)]

@@ -54,6 +54,7 @@ async fn rendering_counts_towards_usage_and_the_budget() {
         (result.text(), result.usage()),
         ("[[[end]]]", Usage::new(6, 3))
     );
+    assert_eq!(result.usage_by_model()["scripted"], result.usage());
     let run = kernel
         .invoke_prompt("{{p.f1}}", ())
         .into_run()

@@ -26,6 +26,8 @@ pub(crate) fn outline(result: &RunResult, is_ordered: bool) -> String {
         result.text(),
         result.stop_reason(),
         result.usage(),
+        result.usage_by_model(),
+        result.usage_by_agent(),
         result.loops(),
     );
     format!("{summary:?}\n{}", stages.join("\n"))

@@ -112,8 +112,9 @@ pub(crate) async fn outcome(session: &Session) -> Value {
         "text": result.text(),
         "stop_reason": result.stop_reason(),
         "usage": result.usage(),
-    "loops": result.loops(),
-    "exposed_by": result.exposed_by(),
+        "usage_by_agent": result.usage_by_agent(),
+        "loops": result.loops(),
+        "exposed_by": result.exposed_by(),
         "stages": Vec::from_iter(stages),
         "history": session.history().await.unwrap(),
     })
