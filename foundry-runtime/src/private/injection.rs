@@ -262,9 +262,9 @@ macro_rules! __foundry_step {
             let this = ::std::sync::Arc::clone(&this);
             async move {
                 let running = {
-                    let method = $run;
+                    // With `$run` as the argument, rustc puts a wrong signature on the user's token.
+                    let (method, injected) = $crate::__private::step_method($run);
                     (&Probe::of(&method)).foundry_settle();
-                    let (method, injected) = $crate::__private::step_method(method);
                     let returned = (injected.call)(method, &*this, &inputs)?;
                     let timing = (&Probe::of(&returned)).foundry_timing();
                     timing.then(returned, |value| {
@@ -276,9 +276,9 @@ macro_rules! __foundry_step {
                 running.await
             }
         });
-        let method = $run;
+        let (method, injected) = $crate::__private::step_method($run);
         (&Probe::of(&method)).foundry_settle();
-        ($crate::__private::step_method(method).1.declare)(step)
+        (injected.declare)(step)
     }};
 }
 
