@@ -22,6 +22,8 @@ struct Details {
     /// A `RunResult`, which is defined above this module and has the methods that reach it.
     partial: Option<Arc<dyn Any + Send + Sync>>,
     source: Option<Arc<dyn StdError + Send + Sync>>,
+    /// Shown in place of the kind's own sentence.
+    text: Option<String>,
 }
 
 /// The causes of an [`Error`].
@@ -199,7 +201,7 @@ pub enum ErrorKind {
     },
 }
 
-fn list_problems(problems: &[Problem]) -> String {
+fn list_problems(problems: &[impl fmt::Display]) -> String {
     match problems {
         [only] => only.to_string(),
         _ => {
@@ -250,6 +252,7 @@ impl Error {
             kind,
             partial: None,
             source: Some(source),
+            text: None,
         }))
     }
 
@@ -286,6 +289,7 @@ impl From<ErrorKind> for Error {
             kind,
             partial: None,
             source: None,
+            text: None,
         }))
     }
 }
@@ -310,13 +314,26 @@ impl From<Problem> for Error {
 
 impl From<Problems> for Error {
     fn from(problems: Problems) -> Self {
-        ErrorKind::Setup(problems.0).into()
+        let (problems, texts): (Vec<_>, Vec<_>) = problems
+            .0
+            .into_iter()
+            .map(|(problem, text)| {
+                let text = text.unwrap_or_else(|| problem.to_string());
+                (problem, text)
+            })
+            .unzip();
+        let mut error = Self::from(ErrorKind::Setup(problems));
+        error.0.text = Some(list_problems(&texts));
+        error
     }
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.kind.fmt(f)
+        match &self.0.text {
+            Some(text) => f.write_str(text),
+            None => self.0.kind.fmt(f),
+        }
     }
 }
 

@@ -72,7 +72,7 @@ pub use foundry_macros::{
 };
 pub use future::BoxFuture;
 pub use message::{Citation, File, Image, Message, Part, ProviderData, Role, ToolCall, ToolResult};
-pub use problem::Problem;
+pub use problem::{Problem, Warning};
 pub use run::{AnswerPiece, AnswerStream, Input, Run, RunStream, Runner};
 pub use session::{
     ApprovalAnswer, ApprovalRequest, Branch, CallUsage, Checkpoint, CheckpointKind, Follower,

@@ -36,3 +36,50 @@ pub(crate) fn list<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
         quoted.join(", ")
     }
 }
+
+/// The one of `known` that `name` is most likely a slip for.
+pub(crate) fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let wanted = Some(fold(name)).filter(|wanted| wanted.len() <= 2 * MAX_LENGTH)?;
+    let most = (wanted.len() / 3).max(1);
+    let others = known.into_iter().filter(|other| *other != name);
+    let scored = others.map(|other| (distance(&wanted, &fold(other)), other));
+    let (_, near) = scored.filter(|(edits, _)| *edits <= most).min()?;
+    Some(near)
+}
+
+/// Whether at most one edit, and changes of case, turn one name into the other.
+pub(crate) fn is_slip(a: &str, b: &str) -> bool {
+    a.len().abs_diff(b.len()) <= 1 && distance(&fold(a), &fold(b)) <= 1
+}
+
+fn fold(name: &str) -> Vec<char> {
+    name.to_lowercase().chars().collect()
+}
+
+/// Help for a `name` that is none of `known`: the nearest, or else all of them.
+pub(crate) fn guess<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    let known: std::collections::BTreeSet<_> = known.into_iter().collect();
+    match nearest(name, known.iter().copied()) {
+        Some(near) => format!("did you mean `{near}`?"),
+        None if known.is_empty() => "add it, or remove what names it".to_owned(),
+        None => format!("add it, or name one of {}", list(known)),
+    }
+}
+
+/// Edit distance, in which swapping two neighbours is one edit.
+fn distance(a: &[char], b: &[char]) -> usize {
+    let mut rows = vec![(0..=b.len()).collect::<Vec<_>>()];
+    for i in 0..a.len() {
+        let mut row = vec![i + 1];
+        for j in 0..b.len() {
+            let replaced = rows[i][j] + usize::from(a[i] != b[j]);
+            let mut best = replaced.min(rows[i][j + 1].min(row[j]) + 1);
+            if i > 0 && j > 0 && a[i] == b[j - 1] && a[i - 1] == b[j] {
+                best = best.min(rows[i - 1][j - 1] + 1);
+            }
+            row.push(best);
+        }
+        rows.push(row);
+    }
+    rows[a.len()][b.len()]
+}

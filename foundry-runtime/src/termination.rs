@@ -53,6 +53,11 @@ pub trait TerminationCondition: Send + Sync + 'static {
     fn listens_to(&self) -> Option<&str> {
         None
     }
+
+    /// The one tool whose call it waits for, so that a misspelt name is found at start-up.
+    fn waits_for_tool(&self) -> Option<&str> {
+        None
+    }
 }
 
 impl<F: Fn(&AgentResponse<'_>) -> bool + Send + Sync + 'static> TerminationCondition for F {
@@ -77,19 +82,43 @@ impl Speaker {
     }
 }
 
-/// Fires on a whole word, in the same letter case: `APPROVED` does not match `UNAPPROVED`.
+/// Fires on a word, in the same letter case. For an approval, use [`verdict`](Self::verdict).
 #[derive(Clone, Debug)]
 pub struct KeywordTerminationCondition {
     keyword: String,
+    is_verdict: bool,
     speaker: Speaker,
 }
 
 impl KeywordTerminationCondition {
-    /// Fires when any agent writes `keyword`. An empty one never fires.
+    /// Fires when any agent writes `keyword` as a whole word, wherever it stands: `DONE` matches
+    /// `NOT DONE`, but not `UNDONE`. An empty one never fires.
     pub fn new(keyword: impl Into<String>) -> Self {
         Self {
             keyword: keyword.into(),
+            is_verdict: false,
             speaker: Speaker::default(),
+        }
+    }
+
+    /// Fires when a reply ends with `keyword` on a line of its own, and has it nowhere else. So no
+    /// reply that holds `NOT APPROVED` is the verdict `APPROVED`.
+    ///
+    /// Markdown emphasis and a closing `.` or `!` are ignored. A `not` that ends the line above
+    /// still negates it.
+    ///
+    /// ```
+    /// use foundry_runtime::{AgentResponse, KeywordTerminationCondition, TerminationCondition};
+    ///
+    /// let approved = KeywordTerminationCondition::verdict("APPROVED");
+    /// let fires = |text| approved.should_terminate(&AgentResponse::new("reviewer", text));
+    /// assert!(fires("The tests pass.\n**APPROVED**"));
+    /// assert!(!fires("NOT APPROVED"));
+    /// ```
+    pub fn verdict(keyword: impl Into<String>) -> Self {
+        Self {
+            is_verdict: true,
+            ..Self::new(keyword)
         }
     }
 
@@ -114,20 +143,49 @@ fn same_word(left: Option<char>, right: Option<char>) -> bool {
     left.is_some_and(in_word) && right.is_some_and(in_word)
 }
 
+fn has_word(text: &str, keyword: &str) -> bool {
+    text.match_indices(keyword).any(|(start, _)| {
+        let (before, after) = (&text[..start], &text[start + keyword.len()..]);
+        !same_word(before.chars().next_back(), keyword.chars().next())
+            && !same_word(keyword.chars().next_back(), after.chars().next())
+    })
+}
+
+fn is_verdict(text: &str, keyword: &str) -> bool {
+    let Some((before, after)) = text.split_once(keyword) else {
+        return false;
+    };
+    let is_markup = |c: char| c.is_whitespace() || matches!(c, '*' | '_' | '`' | '#');
+    let is_closing = |c: char| is_markup(c) || matches!(c, '.' | '!' | '。' | '！');
+    let (above, same_line) = before.rsplit_once('\n').unwrap_or(("", before));
+    // A line break can fall inside "not yet APPROVED" or "cannot be APPROVED".
+    let last_word = above.trim_end_matches(is_markup).rsplit(is_markup).next();
+    let last_word = last_word.unwrap_or_default().to_lowercase();
+    let is_negated = ["not", "never", "yet", "be", "been"].contains(&last_word.as_str())
+        || last_word.ends_with("n't")
+        || last_word.ends_with("n’t");
+    same_line.chars().all(is_markup) && after.chars().all(is_closing) && !is_negated
+}
+
 impl TerminationCondition for KeywordTerminationCondition {
     fn should_terminate(&self, response: &AgentResponse<'_>) -> bool {
-        let (text, keyword) = (response.text, self.keyword.as_str());
-        !keyword.is_empty()
+        let is_in = if self.is_verdict {
+            is_verdict
+        } else {
+            has_word
+        };
+        !self.keyword.is_empty()
             && self.speaker.wrote(response)
-            && text.match_indices(keyword).any(|(start, _)| {
-                let (before, after) = (&text[..start], &text[start + keyword.len()..]);
-                !same_word(before.chars().next_back(), keyword.chars().next())
-                    && !same_word(keyword.chars().next_back(), after.chars().next())
-            })
+            && is_in(response.text, &self.keyword)
     }
 
     fn describe(&self) -> String {
-        format!("the keyword `{}`", self.keyword)
+        let noun = if self.is_verdict {
+            "verdict"
+        } else {
+            "keyword"
+        };
+        format!("the {noun} `{}`", self.keyword)
     }
 
     fn listens_to(&self) -> Option<&str> {
@@ -215,6 +273,10 @@ impl TerminationCondition for ToolCallTerminationCondition {
 
     fn describe(&self) -> String {
         format!("a call of `{}`", self.tool)
+    }
+
+    fn waits_for_tool(&self) -> Option<&str> {
+        Some(&self.tool)
     }
 
     fn listens_to(&self) -> Option<&str> {

@@ -26,7 +26,7 @@ use crate::error::Error;
 use crate::middleware::{Middleware, Stack};
 use crate::names;
 use crate::output::OutputType;
-use crate::problem::{Problem, Problems};
+use crate::problem::{Problem, Problems, Warning};
 use crate::spec::ToolSpec;
 use crate::tool::{OfferedTool, Tool};
 use crate::trust::Trust;
@@ -59,6 +59,7 @@ pub(crate) struct Definition {
     pub(crate) max_rounds: u32,
     pub(crate) fail_on_tool_error: bool,
     pub(crate) middleware: Stack,
+    pub(crate) warnings: Vec<Warning>,
 }
 
 impl Agent {
@@ -102,6 +103,20 @@ impl Agent {
     /// The schema of its answers, if they are typed.
     pub fn output_schema(&self) -> Option<&OutputSchema> {
         self.0.output.as_ref().map(|output| &*output.schema)
+    }
+
+    /// What was probably not meant in how it was set up.
+    pub fn warnings(&self) -> Vec<Warning> {
+        self.0.warnings.clone()
+    }
+
+    /// Reports `warnings`, and keeps them.
+    pub(crate) fn warned(mut self, warnings: impl IntoIterator<Item = Warning>) -> Self {
+        for warning in warnings {
+            warning.report();
+            Arc::make_mut(&mut self.0).warnings.push(warning);
+        }
+        self
     }
 
     /// This agent with one more middleware.

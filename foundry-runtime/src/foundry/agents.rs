@@ -10,7 +10,7 @@ use crate::client::ChatClient;
 use crate::limits::MAX_ROUNDS;
 use crate::middleware::{Middleware, Stack};
 use crate::names;
-use crate::problem::{Problem, Problems};
+use crate::problem::{Problem, Problems, Warning};
 use crate::tool::{OfferedTool, Tool};
 use crate::type_key::TypeKey;
 
@@ -53,21 +53,48 @@ impl Bindings {
             tools.iter().map(|tool| tool.spec()),
         ));
         let client = match &options.client {
-            Some(name) => self
-                .clients
-                .get(name)
-                .ok_or_else(|| Problem::MissingClient(name.clone())),
+            Some(name) => self.clients.get(name).ok_or_else(|| {
+                Problem::MissingClient(name.clone()).among(self.clients.keys().map(String::as_str))
+            }),
             None => self
                 .default_client
                 .as_ref()
-                .ok_or(Problem::MissingDefaultClient),
+                .ok_or_else(|| Problem::MissingDefaultClient.into()),
         };
         let Some(client) = problems.take(client) else {
             return Err(problems);
         };
-        problems
-            .into_result()
-            .map(|()| self.assemble(options, key, Arc::clone(client), tools))
+        problems.into_result()?;
+        let warning = self.unlisted_approvals(options, origin, &tools);
+        let agent = self.assemble(options, key, Arc::clone(client), tools);
+        Ok(agent.warned(warning))
+    }
+
+    /// For a declared agent, the build has already spoken of the functions of its own registry.
+    fn unlisted_approvals(
+        &self,
+        options: &AgentOptions,
+        origin: Option<&str>,
+        tools: &[Arc<dyn Tool>],
+    ) -> Option<Warning> {
+        if options.tools.is_some() {
+            return None;
+        }
+        let registries = self.toolbox.registries.iter();
+        let own = registries.filter(|registry| Some(registry.origin) == origin);
+        let own = own.flat_map(|registry| &registry.functions);
+        let specs = tools.iter().map(|tool| tool.spec());
+        let guarded: Vec<_> = specs
+            .filter(|spec| spec.requires_approval || spec.asks_if_untrusted())
+            .map(|spec| spec.name.as_str())
+            .filter(|name| own.clone().all(|function| function.name != *name))
+            .collect();
+        (!guarded.is_empty()).then(|| {
+            let (agent, guarded) = (&options.name, names::list(guarded));
+            let message = format!("`{agent}` lists no tools, so it has every function, also those that require approval: {guarded}");
+            let help = "list the tools that it needs; `functions = []` or `no_tools()` gives it none";
+            Warning::new(Warning::UNLISTED_APPROVAL, message, help)
+        })
     }
 
     pub(super) fn assemble(
@@ -106,6 +133,7 @@ impl Bindings {
                 .max(1),
             fail_on_tool_error: self.fail_on_tool_error,
             middleware,
+            warnings: Vec::new(),
         })
     }
 
@@ -120,7 +148,10 @@ impl Bindings {
             None => scope.functions.extend(self.toolbox.agent_functions()),
             Some(sources) => {
                 for source in sources {
-                    problems.take(self.add_source(&mut scope, source, origin));
+                    if let Err(problem) = self.add_source(&mut scope, source, origin) {
+                        let sets = self.tool_sets.iter().map(|(set, _)| set.as_str());
+                        problems.add(problem.among(sets.chain(self.toolbox.group_names())));
+                    }
                 }
             }
         }

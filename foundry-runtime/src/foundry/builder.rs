@@ -2,7 +2,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::agents::Bindings;
-use super::workflows::Assembly;
+use super::workflows::{Assembly, reported, review_conditions};
 use super::{Foundry, Inner, Registry};
 use crate::agent::{Agent, DeclaredAgent};
 use crate::client::ChatClient;
@@ -44,6 +44,7 @@ impl FoundryBuilder {
     }
 
     /// Supplies the instance of a tool type or step that has no `Default`, or replaces the default.
+    /// An `Arc` of the type serves as well. An instance that nothing takes is a [warning](Foundry::warnings).
     pub fn provide<T: Send + Sync + 'static>(self, instance: T) -> Self {
         self.provide_shared(Arc::new(instance))
     }
@@ -104,6 +105,7 @@ impl FoundryBuilder {
     /// Names every missing instance, client and tool set, invalid condition and ambiguous name.
     pub fn build(self) -> Result<Foundry, Error> {
         let problems = self.unused_settings();
+        self.0.toolbox.report_unused();
         Ok(Foundry(Arc::new(Inner::assemble(
             Arc::new(self.0),
             HashMap::new(),
@@ -117,7 +119,10 @@ impl FoundryBuilder {
     /// As [`build`](Self::build), for this agent alone.
     pub fn build_agent<A: DeclaredAgent>(self) -> Result<Agent, Error> {
         self.unused_settings().into_result()?;
-        Ok(Assembly::new(&self.0).agent(TypeKey::of::<A>())?)
+        let unused = self.0.toolbox.warnings();
+        Ok(Assembly::new(&self.0)
+            .agent(TypeKey::of::<A>())?
+            .warned(unused))
     }
 
     /// Builds the workflow with this name, which needs only its members' dependencies.
@@ -129,7 +134,11 @@ impl FoundryBuilder {
         let mut assembly = Assembly::new(&self.0);
         let declared: Vec<_> = assembly.declared_workflows().map(|(id, _)| id).collect();
         let id = super::only(name, declared.iter(), |(.., name)| name)?;
-        Ok(assembly.workflow(id)?)
+        let mut workflow = assembly.workflow(id)?;
+        review_conditions(&mut [&mut workflow]);
+        let plan = Arc::make_mut(&mut workflow.0);
+        plan.warnings.extend(self.0.toolbox.warnings());
+        Ok(reported(&workflow).clone())
     }
 
     /// A replacement that replaces nothing would let a test run the real tool.
@@ -147,9 +156,9 @@ impl FoundryBuilder {
         unknown.retain(|name| !known.contains(name.as_str()));
         unknown.sort();
         let mut problems = Problems::default();
-        unknown
-            .into_iter()
-            .for_each(|name| problems.add(Problem::UnknownName(name.clone())));
+        unknown.into_iter().for_each(|name| {
+            problems.add(Problem::UnknownName(name.clone()).among(known.iter().copied()))
+        });
         problems
     }
 }

@@ -2,11 +2,10 @@
 
 #![allow(missing_docs)]
 
-use std::any::{Any, TypeId, type_name};
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::Registry;
+pub use super::instances::Instances;
 use crate::agent::AgentOptions;
 use crate::machine::{Join, Routing, TopologyKind};
 use crate::problem::Problem;
@@ -15,39 +14,6 @@ use crate::termination::TerminationCondition;
 use crate::tool::Tool;
 use crate::type_key::TypeKey;
 use crate::workflow::{Edge, Reducer, Step};
-
-/// The one instance of each tool type and step type.
-#[derive(Clone, Debug, Default)]
-pub struct Instances {
-    by_type: HashMap<TypeId, Arc<dyn Any + Send + Sync>>,
-    /// Where this is set, a method leaves its spec here and no instance is made.
-    pub(crate) described: Option<Vec<ToolSpec>>,
-}
-
-impl Instances {
-    pub(crate) fn insert<T: Send + Sync + 'static>(&mut self, instance: Arc<T>) {
-        self.by_type.insert(TypeId::of::<T>(), instance);
-    }
-
-    /// The provided instance, or else the default, which is made once.
-    pub fn get<T: Send + Sync + 'static>(
-        &mut self,
-        default: Option<fn() -> T>,
-    ) -> Result<Arc<T>, Problem> {
-        if let Some(Ok(instance)) = self
-            .by_type
-            .get(&TypeId::of::<T>())
-            .cloned()
-            .map(Arc::downcast)
-        {
-            return Ok(instance);
-        }
-        let missing = || Problem::MissingInstance(type_name::<T>().to_owned());
-        let instance = Arc::new(default.ok_or_else(missing)?());
-        self.insert(Arc::clone(&instance));
-        Ok(instance)
-    }
-}
 
 pub type Factory<T> = fn(&mut Instances) -> Result<T, Problem>;
 
@@ -78,10 +44,7 @@ pub struct FunctionDecl {
 impl FunctionDecl {
     /// What a model is told, which takes no instance.
     pub(crate) fn spec(&self) -> Result<ToolSpec, Problem> {
-        let mut instances = Instances {
-            described: Some(Vec::new()),
-            ..Instances::default()
-        };
+        let mut instances = Instances::describing();
         let made = (self.make)(&mut instances);
         match instances.described.and_then(|mut specs| specs.pop()) {
             Some(spec) => Ok(spec),

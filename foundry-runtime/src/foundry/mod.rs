@@ -4,6 +4,7 @@ mod agents;
 mod builder;
 pub(crate) mod declarations;
 pub(crate) mod flows;
+mod instances;
 mod toolbox;
 mod unavailable;
 mod workflows;
@@ -15,11 +16,11 @@ pub use builder::FoundryBuilder;
 pub use toolbox::{PluginInfo, Registry, Toolbox};
 
 use self::agents::Bindings;
-use self::workflows::Assembly;
+use self::workflows::{Assembly, reported, review_conditions};
 use crate::agent::{Agent, AgentOptions, DeclaredAgent};
 use crate::error::{Error, ErrorKind};
 use crate::machine::TopologyKind;
-use crate::problem::{Problem, Problems};
+use crate::problem::{Problem, Problems, Warning};
 use crate::type_key::TypeKey;
 use crate::workflow::Workflow;
 
@@ -60,12 +61,19 @@ impl Inner {
             workflows.extend(workflow.map(|workflow| (origin, workflow)));
         }
         problems.into_result()?;
-        Ok(Self {
+        let mut inner = Self {
             bindings,
             agents,
             workflows,
             replaced,
-        })
+        };
+        inner.review();
+        Ok(inner)
+    }
+
+    fn review(&mut self) {
+        let workflows = self.workflows.iter_mut().map(|(_, workflow)| workflow);
+        review_conditions(&mut workflows.collect::<Vec<_>>());
     }
 }
 
@@ -97,7 +105,10 @@ impl Foundry {
     /// # Errors
     /// If there is none, or workflows of several kinds or crates share the name.
     pub fn workflow_named(&self, name: &str) -> Result<Workflow, Error> {
-        only(name, self.workflows(), |workflow| workflow.name())
+        let all = self.0.workflows.iter().map(|(_, workflow)| workflow);
+        let workflow = only(name, all, |workflow| workflow.name())?;
+        reported(&workflow);
+        Ok(workflow)
     }
 
     /// The declared agents.
@@ -107,7 +118,17 @@ impl Foundry {
 
     /// The declared workflows.
     pub fn workflows(&self) -> impl Iterator<Item = &Workflow> + Clone {
-        self.0.workflows.iter().map(|(_, workflow)| workflow)
+        let workflows = self.0.workflows.iter();
+        workflows.map(|(_, workflow)| reported(workflow))
+    }
+
+    /// What was probably not meant: the warnings of its toolbox, and of each declared agent and
+    /// workflow. A test can assert that there are none.
+    pub fn warnings(&self) -> Vec<Warning> {
+        let agents = self.agents().flat_map(|agent| &agent.definition().warnings);
+        let workflows = self.workflows().flat_map(|workflow| &workflow.0.warnings);
+        let unused = self.toolbox().report_unused().iter();
+        Warning::distinct(unused.chain(agents).chain(workflows))
     }
 
     /// The declared functions, on the instances that the agents use.
@@ -133,7 +154,10 @@ impl Foundry {
         let mut agents = inner.agents.iter_mut();
         let Some((key, declared)) = agents.find(|(_, declared)| declared.name() == agent.name())
         else {
-            return Err(Problem::UnknownName(agent.name().to_owned()).into());
+            let known = inner.agents.iter().map(|(_, declared)| declared.name());
+            return Err(Problem::UnknownName(agent.name().to_owned())
+                .among(known)
+                .into());
         };
         *declared = agent.clone();
         inner.replaced.insert(*key, agent.clone());
@@ -141,6 +165,7 @@ impl Foundry {
             for (_, workflow) in &mut inner.workflows {
                 Arc::make_mut(&mut workflow.0).replace_agent(&agent)?;
             }
+            inner.review();
         } else {
             // A delegate is held inside a tool, so whoever has one must be made again.
             let (bindings, replaced) = (Arc::clone(&inner.bindings), inner.replaced.clone());
@@ -159,7 +184,7 @@ impl Foundry {
         let found = same_crate.find(|(_, w)| w.shape().kind == kind && w.name() == name);
         found.map_or_else(
             || unavailable::workflow(name),
-            |(_, workflow)| workflow.clone(),
+            |(_, workflow)| reported(workflow).clone(),
         )
     }
 }

@@ -1,9 +1,9 @@
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::declarations::{Declarations, Factory, FunctionDecl, FunctionKind, Instances};
 use super::flows::Flows;
 use crate::error::Error;
-use crate::problem::{Problem, Problems};
+use crate::problem::{Problem, Problems, Warning};
 use crate::sync::Mutex;
 use crate::tool::Tool;
 use crate::type_key::TypeKey;
@@ -39,6 +39,8 @@ pub struct Toolbox {
     /// Those of all the registries.
     pub(super) flows: Flows,
     instances: Mutex<Instances>,
+    /// Worked out at the first use, when all registries and instances are there.
+    warnings: OnceLock<Vec<Warning>>,
 }
 
 /// A type with `#[kernel_function]` methods, or a module with such functions.
@@ -67,11 +69,13 @@ impl Toolbox {
         if let Some(new) = registry.declarations.filter(is_new) {
             self.registries.push(new);
             self.flows.extend(registry.flows);
+            self.warnings.take();
         }
         self
     }
 
-    /// Supplies the instance of a tool type that has no `Default`, or replaces the default.
+    /// Supplies the instance of a tool type that has no `Default`, or replaces the default. An
+    /// `Arc` of the type serves as well.
     #[must_use]
     pub fn provide<T: Send + Sync + 'static>(self, instance: T) -> Self {
         self.provide_shared(Arc::new(instance))
@@ -79,9 +83,60 @@ impl Toolbox {
 
     /// As [`provide`](Self::provide), for an instance that the application keeps using.
     #[must_use]
-    pub fn provide_shared<T: Send + Sync + 'static>(self, instance: Arc<T>) -> Self {
-        self.instances.lock().insert(instance);
+    pub fn provide_shared<T: Send + Sync + 'static>(mut self, instance: Arc<T>) -> Self {
+        self.instances.lock().provide(instance);
+        self.warnings.take();
         self
+    }
+
+    /// The provided instances that no declared function or step takes.
+    pub fn warnings(&self) -> Vec<Warning> {
+        self.report_unused().to_vec()
+    }
+
+    pub(super) fn report_unused(&self) -> &[Warning] {
+        self.warnings.get_or_init(|| {
+            let provided = self.instances.lock().provided();
+            let unused = provided.into_iter().filter_map(|key| self.unused(key));
+            unused.inspect(Warning::report).collect()
+        })
+    }
+
+    fn unused(&self, provided: TypeKey) -> Option<Warning> {
+        // Only a factory knows the id of an `Arc` of its type. Going by names first spares
+        // nearly all of them the call.
+        let is_part = |ty: &TypeKey| provided.name.contains(ty.name);
+        let mut asked = Instances::describing();
+        let mut wrapped = None;
+        for function in self.functions() {
+            if let Some(owner) = function.owner.filter(is_part) {
+                let _ = (function.make)(&mut asked);
+                if asked.accepts(provided) {
+                    return None;
+                }
+                wrapped = wrapped.or(asked.accepts(owner).then_some(owner));
+            }
+        }
+        let steps = self.registries.iter().flat_map(|registry| &registry.steps);
+        for step in steps.filter(|step| is_part(&step.key)) {
+            let _ = (step.make)(&mut asked);
+            if asked.accepts(provided) {
+                return None;
+            }
+            wrapped = Some(step.key);
+        }
+        let name = provided.name;
+        let message = format!(
+            "the provided `{name}` is never used: it is the `&self` of no declared function or step"
+        );
+        let is_argument = |ty: &TypeKey| {
+            name.trim_end_matches('>').ends_with(ty.name) || name.contains(&format!("{},", ty.name))
+        };
+        let help = match wrapped.filter(is_argument) {
+            Some(ty) => format!("provide the `{}` itself, or an `Arc` of it", ty.name),
+            None => "add its crate's `.registry(…)`; a value for `Given<T>` or `ToolContext` goes to the run's `.value(…)`".to_owned(),
+        };
+        Some(Warning::new(Warning::IDLE_SETTING, message, help))
     }
 
     /// Every agent function.
@@ -105,7 +160,8 @@ impl Toolbox {
     /// # Errors
     /// Unless exactly one registry has the group, or if a type lacks an instance.
     pub fn group(&self, name: &str) -> Result<Vec<Arc<dyn Tool>>, Error> {
-        Ok(self.make_all(self.functions_in_group(name, |_| true)?)?)
+        let functions = self.functions_in_group(name, |_| true);
+        Ok(self.make_all(functions.map_err(|problem| problem.among(self.group_names()))?)?)
     }
 
     /// The agent function with this published name.
@@ -161,6 +217,11 @@ impl Toolbox {
             .flat_map(|registry| &registry.functions)
     }
 
+    pub(super) fn group_names(&self) -> impl Iterator<Item = &str> {
+        let functions = self.agent_functions();
+        functions.flat_map(|function| function.groups).copied()
+    }
+
     pub(super) fn agent_functions(&self) -> impl Iterator<Item = &FunctionDecl> + Clone {
         self.functions()
             .filter(|function| function.kind == FunctionKind::Agent)
@@ -200,6 +261,7 @@ impl Toolbox {
     }
 
     pub(super) fn make<T>(&self, factory: Factory<T>) -> Result<T, Problem> {
+        self.report_unused();
         factory(&mut self.instances.lock())
     }
 

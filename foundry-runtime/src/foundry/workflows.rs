@@ -8,11 +8,45 @@ use super::declarations::{AgentDecl, ConditionDecl, NodeBody, NodeDecl, Topology
 use super::flows::{NestedDecl, WorkflowId};
 use crate::agent::{Agent, AgentOptions};
 use crate::machine::TopologyKind;
-use crate::problem::{Problem, Problems};
+use crate::names;
+use crate::problem::{Problem, Problems, Warning};
 use crate::run::Runner;
 use crate::termination::TerminationCondition;
 use crate::type_key::TypeKey;
 use crate::workflow::{Node, Plan, Workflow};
+
+/// Gives each declared workflow the warnings for its conditions. An agent brings its condition into
+/// all of its workflows, so one that can fire in any of them is not a mistake.
+pub(super) fn review_conditions(workflows: &mut [&mut Workflow]) {
+    let (mut alive, mut dead) = (HashSet::new(), Vec::new());
+    for (index, workflow) in workflows.iter().enumerate() {
+        workflow.0.each_condition(&mut |plan, condition| {
+            let key = (
+                condition.describe(),
+                condition.listens_to().map(str::to_owned),
+            );
+            match plan.dead_condition(condition) {
+                Some(warning) => dead.push((index, key, warning)),
+                None => drop(alive.insert(key)),
+            }
+        });
+    }
+    for workflow in workflows.iter_mut().filter(|w| !w.0.warnings.is_empty()) {
+        Arc::make_mut(&mut workflow.0).warnings.clear();
+    }
+    for (index, _, warning) in dead.into_iter().filter(|(_, key, _)| !alive.contains(key)) {
+        Arc::make_mut(&mut workflows[index].0)
+            .warnings
+            .push(warning);
+    }
+}
+
+/// Reports a declared workflow's warnings as it is handed out. Until then, `replace_agent` may
+/// still bring the tool that a condition waits for.
+pub(super) fn reported(workflow: &Workflow) -> &Workflow {
+    workflow.0.warnings.iter().for_each(Warning::report);
+    workflow
+}
 
 /// Builds declared agents, each once, and the workflows that they are in.
 pub(super) struct Assembly<'a> {
@@ -110,7 +144,9 @@ impl<'a> Assembly<'a> {
             "" => format!("Runs the {} workflow on a task.", nested.name),
             own => own.to_owned(),
         };
-        let runner = Runner::from(self.nested(nested)?);
+        let mut workflow = self.nested(nested)?;
+        review_conditions(&mut [&mut workflow]);
+        let runner = Runner::from(reported(&workflow));
         Ok(options.tool(runner.as_tool(nested.name, description)))
     }
 
@@ -202,7 +238,14 @@ impl<'a> Assembly<'a> {
                     .declared_agents()
                     .all(|(_, agent)| agent.options.name != name) =>
             {
-                let reason = format!("it listens to `{name}`, which is no agent's published name");
+                let mut reason =
+                    format!("it listens to `{name}`, which is no agent's published name");
+                let known = self
+                    .declared_agents()
+                    .map(|(_, agent)| &*agent.options.name);
+                if let Some(near) = names::nearest(name, known) {
+                    reason += &format!("; did you mean `{near}`?");
+                }
                 Err(Problem::InvalidCondition(reason))
             }
             _ => Ok(condition),

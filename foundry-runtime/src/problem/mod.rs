@@ -1,4 +1,8 @@
+mod warning;
+
 use serde::{Deserialize, Serialize};
+
+pub use warning::Warning;
 
 use crate::names;
 
@@ -103,23 +107,38 @@ pub enum Problem {
     SelfContaining(String),
 }
 
-/// Collects problems, each once, so that one error can name them all.
+impl Problem {
+    /// Adds the name among `known` that was probably meant, if this is about a name that nothing has.
+    pub(crate) fn among<'a>(self, known: impl IntoIterator<Item = &'a str>) -> Problems {
+        let (subject, name) = match &self {
+            Self::MissingClient(name) => ("no client", name),
+            Self::MissingToolSet(name) => ("no tool set", name),
+            Self::UnknownName(name) => ("nothing", name),
+            _ => return self.into(),
+        };
+        let text = names::nearest(name, known)
+            .map(|near| format!("{subject} is named `{name}`; did you mean `{near}`?"));
+        Problems(vec![(self, text)])
+    }
+}
+
+/// Collects problems, each once, so that one error can name them all. A problem may come with a
+/// better sentence than its own, for which the released variants have no field.
 #[derive(Debug, Default)]
-pub(crate) struct Problems(pub(crate) Vec<Problem>);
+pub(crate) struct Problems(pub(crate) Vec<(Problem, Option<String>)>);
 
 impl Problems {
-    pub(crate) fn add(&mut self, problem: Problem) {
-        if !self.0.contains(&problem) {
-            self.0.push(problem);
+    pub(crate) fn add(&mut self, problems: impl Into<Self>) {
+        for (problem, text) in problems.into().0 {
+            if self.0.iter().all(|(known, _)| *known != problem) {
+                self.0.push((problem, text));
+            }
         }
     }
 
     /// The value, or else `None` with its problems added.
     pub(crate) fn take<T>(&mut self, result: Result<T, impl Into<Self>>) -> Option<T> {
-        let problems = result.map_err(Into::into);
-        problems
-            .map_err(|Self(all)| all.into_iter().for_each(|problem| self.add(problem)))
-            .ok()
+        result.map_err(|problems| self.add(problems)).ok()
     }
 
     pub(crate) fn into_result(self) -> Result<(), Self> {
@@ -129,6 +148,6 @@ impl Problems {
 
 impl From<Problem> for Problems {
     fn from(problem: Problem) -> Self {
-        Self(vec![problem])
+        Self(vec![(problem, None)])
     }
 }

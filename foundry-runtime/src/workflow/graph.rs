@@ -3,7 +3,7 @@ use std::collections::HashMap;
 use super::{Body, Edge, Node, Plan, Workflow, check};
 use crate::error::Error;
 use crate::machine::{EdgeShape, Join, Routing, TopologyKind};
-use crate::problem::{Problem, Problems};
+use crate::problem::{Problem, Problems, Warning};
 
 /// Builds a graph at run time. [`Workflow::graph`] starts one.
 #[derive(Clone, Debug)]
@@ -57,7 +57,19 @@ impl GraphBuilder {
     /// # Errors
     /// Names every unknown or repeated name, cycle, and routing that cannot work.
     pub fn build(self) -> Result<Workflow, Error> {
-        Ok(self.plan()?.into())
+        let routed = self.routings.iter().map(|(node, _)| node);
+        let is_leaf = |node: &&String| self.edges.iter().all(|edge| edge.from != **node);
+        let idle = routed.filter(is_leaf).map(|node| {
+            let graph = &self.name;
+            let message =
+                format!("`routing` does nothing on `{node}` in `{graph}`, which has no edge");
+            let help = "set it on the node that the edges start from";
+            Warning::new(Warning::IDLE_SETTING, message, help)
+        });
+        let idle: Vec<_> = idle.collect();
+        let mut plan = self.plan()?.review_nodes();
+        idle.into_iter().for_each(|warning| plan.warn(warning));
+        Ok(plan.into())
     }
 
     pub(crate) fn plan(self) -> Result<Plan, Problems> {
@@ -70,12 +82,9 @@ impl GraphBuilder {
         let mut plan = Plan::new(TopologyKind::Graph, self.name, self.nodes);
         let mut problems = Problems::default();
         let mut find = |name: String| {
-            problems.take(
-                indices
-                    .get(&name)
-                    .copied()
-                    .ok_or(Problem::UnknownName(name)),
-            )
+            let found = indices.get(&name).copied();
+            let known = indices.keys().map(String::as_str);
+            problems.take(found.ok_or_else(|| Problem::UnknownName(name).among(known)))
         };
         for (node, join) in self.joins {
             find(node)

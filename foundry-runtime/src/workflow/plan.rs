@@ -7,7 +7,7 @@ use super::{Body, Node, Sees, check};
 use crate::agent::Agent;
 use crate::limits::{CHAT_TURNS, CONCURRENCY, TRANSFERS};
 use crate::machine::{EdgeShape, Join, NodeShape, Routing, Shape, TopologyKind};
-use crate::problem::Problems;
+use crate::problem::{Problems, Warning};
 use crate::spec::ToolSpec;
 use crate::termination::TerminationCondition;
 use crate::type_key::TypeKey;
@@ -19,6 +19,8 @@ pub(crate) struct Plan {
     pub(crate) nodes: Vec<PlanNode>,
     pub(crate) conditions: Vec<Arc<dyn TerminationCondition>>,
     pub(crate) restart_at_entry: bool,
+    /// Its own, and those of the workflows that stand as nodes.
+    pub(crate) warnings: Vec<Warning>,
 }
 
 #[derive(Clone, Debug)]
@@ -56,6 +58,12 @@ impl Plan {
             _ => 0,
         };
         let nodes = members.iter().map(node).collect();
+        let mut warnings = Vec::new();
+        for member in &members {
+            if let Body::Workflow(nested) = &member.body {
+                warnings.extend_from_slice(&nested.plan.warnings);
+            }
+        }
         let shape = Shape {
             kind,
             name,
@@ -76,6 +84,7 @@ impl Plan {
             nodes,
             conditions: Vec::new(),
             restart_at_entry: false,
+            warnings,
         }
     }
 

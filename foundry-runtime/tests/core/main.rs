@@ -21,3 +21,4 @@ mod termination;
 mod typed_data;
 mod unusable_replies;
 mod usage_parts;
+mod warnings;

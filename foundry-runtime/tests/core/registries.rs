@@ -106,7 +106,8 @@ fn a_condition_that_is_invalid_or_listens_to_nobody_fails_the_build() {
     assert_eq!(
         error([registry("a", local)]),
         "2 things need setting up:\n- a termination condition is invalid: no pattern\n\
-         - a termination condition is invalid: it listens to `Local`, which is no agent's published name"
+         - a termination condition is invalid: it listens to `Local`, which is no agent's published name; \
+         did you mean `local`?"
     );
 }
 
@@ -136,4 +137,22 @@ async fn a_replaced_agent_takes_its_place_in_workflows() {
         unknown.to_string(),
         "`nobody` does not name exactly one of these: `local`"
     );
+}
+
+#[test]
+fn a_declared_condition_is_checked_against_the_tools_that_its_agents_end_up_with() {
+    let mut local = declared::<Local>("local");
+    local.conditions.push(ConditionDecl {
+        group_chats_only: false,
+        workflow: None,
+        make: || Ok(Arc::new(ToolCallTerminationCondition::new("approve"))),
+    });
+    let builder = builder(&ScriptedClient::new()).registry(registry("a", local));
+    let foundry = builder.provide(7_u8).build().unwrap();
+    let codes = |foundry: &Foundry| Vec::from_iter(foundry.warnings().iter().map(|w| w.code));
+    assert_eq!(codes(&foundry), ["FDRYRS025", "FDRYRS019"]);
+
+    let agent = foundry.agent_named("local").unwrap();
+    let agent = agent.with_tool(tool("approve", 0, Ok("ok"))).unwrap();
+    assert_eq!(codes(&foundry.replace_agent(agent).unwrap()), ["FDRYRS025"]);
 }

@@ -27,6 +27,40 @@ fn a_keyword_is_a_whole_word() {
 }
 
 #[test]
+fn a_verdict_is_the_last_line_and_cannot_be_negated() {
+    let condition = KeywordTerminationCondition::verdict("APPROVED");
+    let fires = |text| condition.should_terminate(&AgentResponse::new("a", text));
+    for approval in [
+        "APPROVED",
+        " **APPROVED**.\r\n",
+        "Looks good\nAPPROVED",
+        "It is not long.\r\n\r\n## APPROVED!",
+        "Verdict:\n`APPROVED`",
+    ] {
+        assert!(fires(approval), "{approval}");
+    }
+    for other in [
+        "NOT APPROVED",
+        "**NOT** APPROVED",
+        "NOT_APPROVED",
+        "UNAPPROVED",
+        "**NOT**\n\nAPPROVED",
+        "This can't be\nAPPROVED",
+        "It isn’t\nAPPROVED",
+        "NOT APPROVED\nAPPROVED",
+        "APPROVED\nonce line 2 is fixed",
+        "APPROVED?",
+        "~~APPROVED~~",
+        "> APPROVED",
+        "Fix it, and I will say APPROVED.",
+        "approved",
+        "",
+    ] {
+        assert!(!fires(other), "{other}");
+    }
+}
+
+#[test]
 fn a_pattern_is_checked_and_can_listen_to_one_agent() {
     let error = RegexTerminationCondition::new("(").unwrap_err();
     assert!(
