@@ -7,7 +7,7 @@ use crate::model::{Model, Name};
 use crate::report::{Diagnostic, in_order};
 use crate::resolve::{self, Surroundings};
 use crate::rules::Code;
-use crate::scan::files::{FileId, Files};
+use crate::scan::files::{self, FileId, Files};
 use crate::scan::tree::Tree;
 use crate::settings::Settings;
 use std::path::PathBuf;
@@ -29,6 +29,8 @@ pub(crate) struct Variant {
     pub(crate) diagnostics: Vec<Diagnostic>,
     pub(crate) seen: Vec<Name>,
     pub(crate) hints: resolve::Hints,
+    /// The files that were read for an `include_str!`.
+    pub(crate) included: Vec<PathBuf>,
     /// Where the source is not valid Rust, so that the model may lack something.
     pub(crate) broken: Option<Place>,
 }
@@ -95,6 +97,7 @@ impl Variant {
             findings.extend(crate::check::check(
                 &resolution.model,
                 resolution.is_partial,
+                around.may_add_tools,
             ));
         }
         Self {
@@ -103,8 +106,15 @@ impl Variant {
             diagnostics: Diagnostic::from_findings(findings, &settings.levels),
             seen: resolution.seen,
             hints: resolution.hints,
+            included: resolution.included,
             broken: broken.cloned(),
         }
+    }
+
+    fn add(&mut self, finding: Finding, settings: &Settings) {
+        let mut all = std::mem::take(&mut self.diagnostics);
+        all.extend(Diagnostic::from_findings(vec![finding], &settings.levels));
+        self.diagnostics = in_order(all);
     }
 
     pub(crate) fn errors(&self) -> impl Iterator<Item = &Diagnostic> {
@@ -112,6 +122,43 @@ impl Variant {
             .iter()
             .filter(|diagnostic| diagnostic.is_error())
     }
+}
+
+const INCLUDE: &str =
+    "add `mod generated { include!(concat!(env!(\"OUT_DIR\"), \"/foundry.rs\")); }`";
+
+/// Reports a package that declares something, and includes the registry in none of its targets.
+pub(crate) fn report_not_included(analyses: &mut [Analysis], settings: &Settings) {
+    if analyses.iter().any(|analysis| analysis.has_registry) {
+        return;
+    }
+    let declaring = analyses.iter_mut().find_map(|analysis| {
+        let variant = analysis.variants.iter_mut().find(|v| !v.seen.is_empty())?;
+        Some((&analysis.target, variant))
+    });
+    let Some((target, variant)) = declaring.filter(|(_, variant)| variant.broken.is_none()) else {
+        return;
+    };
+    // Another crate's macro can hold the `include!`.
+    if files::mentions(
+        &settings.manifest_dir.join("src"),
+        &["registry!", "foundry!"],
+    ) {
+        return;
+    }
+    let (model, name) = (&variant.model, &variant.seen[0]);
+    let message = format!(
+        "`{}` is in no registry: the package never includes `foundry.rs`",
+        name.text
+    );
+    let root = target.root.file_name().unwrap_or_default().display();
+    let help =
+        format!("{INCLUDE} to {root}, and pass `generated::registry()` to `Foundry::builder`");
+    let allowed = model.types.iter().flat_map(|ty| &ty.allowed);
+    let allowed = allowed.chain(model.functions.iter().flat_map(|f| &f.allowed));
+    let finding = Finding::new(Code::NoRegistry, &name.place, message).help(help);
+    let finding = finding.unless(&allowed.copied().collect::<Vec<_>>());
+    variant.add(finding, settings);
 }
 
 /// Reports declarations in a target that uses another target's registry, and has none of its own.
@@ -145,12 +192,9 @@ pub(crate) fn report_unregistered(analyses: &mut [Analysis], settings: &Settings
                 "`{}` is in no registry: {kind} `{target}` does not include one",
                 name.text
             );
-            let help = "add `mod generated { include!(concat!(env!(\"OUT_DIR\"), \"/foundry.rs\")); }` to this target";
+            let help = format!("{INCLUDE} to this target");
             let finding = Finding::new(Code::Unseen, &name.place, message).help(help);
-            variant
-                .diagnostics
-                .extend(Diagnostic::from_findings(vec![finding], &settings.levels));
-            variant.diagnostics = in_order(std::mem::take(&mut variant.diagnostics));
+            variant.add(finding, settings);
         }
     }
 }

@@ -41,6 +41,11 @@ impl Codec for usize {
     }
 
     fn decode(input: &mut &[u8]) -> Option<Self> {
+        // Nearly every length, line and column fits in one byte.
+        if let [byte @ 0..0x80, rest @ ..] = *input {
+            *input = rest;
+            return Some(*byte as usize);
+        }
         Some(u64::decode(input)? as usize)
     }
 }
@@ -51,7 +56,11 @@ impl Codec for bool {
     }
 
     fn decode(input: &mut &[u8]) -> Option<Self> {
-        Some(u64::decode(input)? != 0)
+        let [byte, rest @ ..] = *input else {
+            return None;
+        };
+        *input = rest;
+        Some(*byte != 0)
     }
 }
 
@@ -112,8 +121,14 @@ impl<T: Codec> Codec for Vec<T> {
     }
 
     fn decode(input: &mut &[u8]) -> Option<Self> {
+        // Most lists are empty.
+        if let [0, rest @ ..] = *input {
+            *input = rest;
+            return Some(Vec::new());
+        }
         let mut left = usize::decode(input)?;
-        let mut values = Vec::new();
+        // Each value takes at least a byte, so a damaged length cannot ask for much memory.
+        let mut values = Vec::with_capacity(left.min(input.len()));
         while left > 0 {
             values.push(T::decode(input)?);
             left -= 1;
@@ -154,8 +169,11 @@ macro_rules! record {
                 $($crate::codec::Codec::encode(&self.$field, out);)*
             }
 
+            #[allow(clippy::question_mark)]
             fn decode(input: &mut &[u8]) -> Option<Self> {
-                Some(Self { $($field: $crate::codec::Codec::decode(input)?,)* })
+                // Unoptimised, `?` is a call.
+                $(let Some($field) = $crate::codec::Codec::decode(input) else { return None };)*
+                Some(Self { $($field,)* })
             }
         }
     };

@@ -13,8 +13,10 @@ impl Digest {
     }
 }
 
-/// Hashes the keys of a map, where they are indices that the generator has made itself.
-pub(crate) type Quick = BuildHasherDefault<Digest>;
+/// Hashes the keys of a map. They come from the package's own source, so nobody picks them to collide.
+type Quick = BuildHasherDefault<Digest>;
+pub(crate) type HashMap<K, V> = std::collections::HashMap<K, V, Quick>;
+pub(crate) type HashSet<T> = std::collections::HashSet<T, Quick>;
 
 impl Default for Digest {
     fn default() -> Self {
@@ -40,6 +42,10 @@ impl Hasher for Digest {
     fn write_u64(&mut self, word: u64) {
         let product = (self.0 ^ word) as u128 * 0x9e37_79b9_7f4a_7c15;
         self.0 = product as u64 ^ (product >> 64) as u64;
+    }
+
+    fn write_u8(&mut self, byte: u8) {
+        self.write_u64(byte as u64);
     }
 
     fn write_usize(&mut self, word: usize) {

@@ -6,7 +6,7 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::rc::Rc;
 
-/// Stands between the message of FDRYRS017 and its path, to which rustc gives a line of its own.
+/// Separates the message of FDRYRS017 from its path. In rustc's output it becomes a line break.
 pub(crate) const BEFORE_PATH: &str = "; path: ";
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -35,6 +35,8 @@ pub(crate) struct Finding {
     pub(crate) message: String,
     pub(crate) help: String,
     pub(crate) is_allowed: bool,
+    /// It is a harmless case of its rule, and so only a note unless the `Config` sets a level.
+    pub(crate) is_note: bool,
 }
 
 impl Finding {
@@ -46,6 +48,7 @@ impl Finding {
             message,
             help: String::new(),
             is_allowed: false,
+            is_note: false,
         }
     }
 

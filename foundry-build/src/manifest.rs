@@ -49,6 +49,8 @@ pub(crate) struct Manifest {
     pub(crate) dependencies: BTreeSet<String>,
     /// The name of `foundry-runtime`, where the manifest renames it.
     pub(crate) runtime: Option<String>,
+    /// Whether the package depends on `foundry-runtime` itself, and not through another crate.
+    pub(crate) has_runtime: bool,
 }
 
 fn get<'t, 'i>(table: &'t DeValue<'i>, key: &str) -> Option<&'t DeValue<'i>> {
@@ -87,6 +89,7 @@ impl Manifest {
                 .map(String::from)
                 .into(),
             runtime: None,
+            has_runtime: false,
         };
         for kind in [TargetKind::Library, TargetKind::Binary]
             .iter()
@@ -102,6 +105,7 @@ impl Manifest {
                 if text(dependency, "package") == Some("foundry-runtime") {
                     manifest.runtime = Some(name.clone());
                 }
+                manifest.has_runtime |= name == "foundry_runtime" || manifest.runtime.is_some();
                 manifest.dependencies.insert(name);
             }
         }

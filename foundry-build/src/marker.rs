@@ -42,7 +42,7 @@ markers! {
     GraphReducer "agent_graph_reducer" "\"graph\", method = reduce",
     ChatStop "agent_termination_condition" "KeywordTerminationCondition::new(\"DONE\")",
     RunStop "workflow_run_termination_condition" "KeywordTerminationCondition::new(\"DONE\")",
-    Allow "foundry_allow" "FDRYMAF004",
+    Allow "foundry_allow" "FDRYMAF008",
 }
 
 /// The kind of item that a marker stands on.

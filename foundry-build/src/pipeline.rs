@@ -7,14 +7,17 @@ use crate::error::Error;
 use crate::manifest::{Manifest, TargetKind};
 use crate::report::{Report, in_order};
 use crate::resolve::Surroundings;
-use crate::scan::files::Files;
+use crate::scan::files::{self, Files};
 use crate::settings::Settings;
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 const SCAN_CACHE: &str = "foundry-scan.cache";
 const OUTPUT_CACHE: &str = "foundry-output.cache";
+/// The graph page without its findings.
+const PAGE_CACHE: &str = "foundry-page.cache";
 
 pub(crate) fn run(settings: &Settings) -> Result<Report, Error> {
     let (package, out) = (&settings.manifest_dir, &settings.out_dir);
@@ -29,7 +32,10 @@ pub(crate) fn run(settings: &Settings) -> Result<Report, Error> {
     let cache = out.join(SCAN_CACHE);
     let generator = generator_identity();
     let mut files = Files::new(package, &cache, generator);
+    let adders = ["middleware", "replace_agent", ".registry("];
+    let may_add_tools = LazyCell::new(|| files::mentions(&package.join("src"), &adders));
     let around = Surroundings {
+        may_add_tools: &|| *may_add_tools,
         package: &manifest.package,
         crates: &manifest.dependencies,
         runtime,
@@ -41,6 +47,10 @@ pub(crate) fn run(settings: &Settings) -> Result<Report, Error> {
     let mut analyses: Vec<_> = analyses.collect();
     files.save(&cache).map_err(Error::io(&cache))?;
     analysis::report_unregistered(&mut analyses, settings);
+    // A crate that re-exports the runtime may also include the registry for its users.
+    if manifest.has_runtime {
+        analysis::report_not_included(&mut analyses, settings);
+    }
 
     let variants = analyses.iter().flat_map(|analysis| &analysis.variants);
     let diagnostics = in_order(
@@ -49,7 +59,7 @@ pub(crate) fn run(settings: &Settings) -> Result<Report, Error> {
             .collect(),
     );
     let output = emit::Output::new(&manifest.package, runtime, &analyses);
-    write_registries(out, &output, generator)?;
+    let wiring = write_registries(out, &output, generator)?;
     write(
         &out.join("diagnostics.json"),
         &emit::json::diagnostics(&diagnostics),
@@ -58,7 +68,7 @@ pub(crate) fn run(settings: &Settings) -> Result<Report, Error> {
         &out.join("foundry-markers.txt"),
         &emit::markers::table(&output, package),
     )?;
-    let page = emit::page::render(&output, &diagnostics);
+    let page = emit::page::with_findings(wiring, &diagnostics);
     write(&out.join(emit::PAGE), &page)?;
     if let Some(directory) = &settings.diagnostics_dir {
         let directory = package.join(directory).join(&manifest.package);
@@ -82,7 +92,8 @@ pub(crate) fn run(settings: &Settings) -> Result<Report, Error> {
     })
 }
 
-/// Changes whenever the generator's own code can have, since that is linked into the script.
+/// Identifies this build of the generator, so that it never reads another's caches. The generator
+/// is linked into the build script, so the executable's size and time stand for its code.
 fn generator_identity() -> u64 {
     let executable = std::env::current_exe().and_then(fs::metadata).ok();
     Digest::of(&(
@@ -92,8 +103,12 @@ fn generator_identity() -> u64 {
 }
 
 /// Writes the outputs that hold no positions. They are the slow ones to make, so they are left
-/// alone while they are intact and the models are the same.
-fn write_registries(out: &Path, output: &emit::Output<'_>, generator: u64) -> Result<(), Error> {
+/// alone while they are intact and the models are the same. Returns the graph page's wiring.
+fn write_registries(
+    out: &Path,
+    output: &emit::Output<'_>,
+    generator: u64,
+) -> Result<String, Error> {
     let stubs: Vec<_> = output
         .analyses
         .iter()
@@ -104,7 +119,7 @@ fn write_registries(out: &Path, output: &emit::Output<'_>, generator: u64) -> Re
         let variants = analysis
             .variants
             .iter()
-            .map(|variant| (variant.builds, &variant.model));
+            .map(|variant| (variant.builds, variant.seen.is_empty(), &variant.model));
         (
             &analysis.target,
             analysis.has_registry,
@@ -122,7 +137,7 @@ fn write_registries(out: &Path, output: &emit::Output<'_>, generator: u64) -> Re
         .registries
         .iter()
         .map(|(name, _)| name.as_str())
-        .chain([emit::ENTRY, "topology.json"])
+        .chain([emit::ENTRY, "topology.json", PAGE_CACHE])
         .collect();
     let seal = || {
         let contents: Vec<_> = names
@@ -131,8 +146,10 @@ fn write_registries(out: &Path, output: &emit::Output<'_>, generator: u64) -> Re
             .collect();
         format!("{:016x}", Digest::of(&(inputs, contents)))
     };
-    if fs::read_to_string(out.join(OUTPUT_CACHE)).is_ok_and(|sealed| sealed == seal()) {
-        return Ok(());
+    if fs::read_to_string(out.join(OUTPUT_CACHE)).is_ok_and(|sealed| sealed == seal())
+        && let Ok(wiring) = fs::read_to_string(out.join(PAGE_CACHE))
+    {
+        return Ok(wiring);
     }
     for (name, analysis) in &output.registries {
         write(&out.join(name), &code::registry(output, analysis))?;
@@ -141,7 +158,10 @@ fn write_registries(out: &Path, output: &emit::Output<'_>, generator: u64) -> Re
         write(&out.join(emit::ENTRY), &code::selector(output))?;
     }
     write(&out.join("topology.json"), &emit::json::topology(output))?;
-    write(&out.join(OUTPUT_CACHE), &seal())
+    let wiring = emit::page::wiring(output);
+    write(&out.join(PAGE_CACHE), &wiring)?;
+    write(&out.join(OUTPUT_CACHE), &seal())?;
+    Ok(wiring)
 }
 
 /// Leaves an unchanged file alone, so that editors and watchers see no change.
@@ -179,8 +199,10 @@ fn watched(settings: &Settings, files: &Files, analyses: &[Analysis]) -> Vec<Pat
     );
     // The build fails until a missing module is there, so running every time costs nothing.
     let missing = analyses.iter().flat_map(|analysis| &analysis.missing);
+    let variants = analyses.iter().flat_map(|analysis| &analysis.variants);
     paths.extend(
         missing
+            .chain(variants.flat_map(|variant| &variant.included))
             .filter(|path| !is_covered(&files.name(path)))
             .cloned(),
     );

@@ -71,10 +71,15 @@ impl Diagnostic {
             .filter(|finding| !finding.is_allowed)
             .filter_map(|finding| {
                 let rule = finding.code.rule();
+                let default = if finding.is_note {
+                    Severity::Note
+                } else {
+                    rule.severity
+                };
                 Some(Self {
                     severity: *levels
                         .get(&finding.code)
-                        .unwrap_or(&Some(rule.severity))
+                        .unwrap_or(&Some(default))
                         .as_ref()?,
                     file: finding.place.file.to_string(),
                     line: finding.place.at.line,

@@ -100,8 +100,8 @@ impl Code {
         }
     }
 
-    /// Whether the finding is about something that is not there, so that it could merely follow
-    /// from an attribute that was too malformed to read.
+    /// Whether the rule reports that something is missing. A malformed attribute is left out of the
+    /// model, so beside one such a finding may be false.
     pub(crate) fn is_about_absence(self) -> bool {
         use Code::*;
         matches!(
@@ -119,6 +119,9 @@ impl Code {
                 | LoopOrList
                 | Unguarded
                 | NotInert
+                | DeadCondition
+                | UnlistedApproval
+                | IdleSetting
         )
     }
 }
@@ -135,9 +138,8 @@ rules! {
     "A handoff is a tool that a model calls, so only an agent can make one."
 
     HandoffCycle "FDRYMAF004" Warning "Handoff cycle"
-    "Agents in a cycle can pass a request round until the transfer limit ends the turn. There is \
-     one finding for each strongly connected set. Where handing back is intended, allow it on any \
-     member."
+    "Agents can pass a request round until the transfer limit ends the run. Where every cycle goes \
+     through one triage agent, it is only a note."
 
     UnknownGroup "FDRYMAF005" Error "`function_groups` names no declared group"
     "The agent would start without the tools that it was meant to have. For a group in another \
@@ -298,4 +300,27 @@ rules! {
     NotInert "FDRYRS018" Error "`quarantine` without an `Inert` output"
     "Only `bool`s, enums, and what is made of them carry none of an outsider's words. rustc checks \
      the type, under this code."
+
+    DeadCondition "FDRYRS019" Warning "Termination condition that can never fire"
+    "Its tool or its `for_agent` is in none of its workflows, or its keyword cannot occur. Names that \
+     the build cannot see are checked [at run time](#at-run-time)."
+
+    NegatedKeyword "FDRYRS020" Warning "Keyword of approval that also fires on a rejection"
+    "`new(\"APPROVED\")` matches \"NOT APPROVED\", and the rejected draft goes out. `verdict` cannot."
+
+    UnlistedApproval "FDRYRS021" Warning "Agent without a tool list gets a tool that requires approval"
+    "An agent that lists no tools has every function, including any that is added later."
+
+    Placeholder "FDRYRS022" Warning "Placeholder in instructions"
+    "Instructions are sent as they are. Braces in backticks, quotes, JSON or `{{…}}` do not count."
+
+    NoOtherwise "FDRYRS023" Warning "Typed node whose edges all have conditions"
+    "If none holds, its JSON becomes the answer. Under `exclusive_choice` the run fails instead."
+
+    NoRegistry "FDRYRS024" Warning "Package has no registry"
+    "It has no `build.rs` that calls `foundry_build::generate()`, or never includes `foundry.rs`. \
+     Its declarations are then unchecked or unusable."
+
+    IdleSetting "FDRYRS025" Warning "Setting that does nothing where it stands"
+    "`wait_any` where no branches meet, `routing` on a leaf, or `untrusted_input` on a later step."
 }

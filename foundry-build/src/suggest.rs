@@ -7,7 +7,6 @@ use std::cell::Cell;
 const MAX_LENGTH: usize = 128;
 
 pub(crate) fn nearest<'a>(name: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let fold = |text: &str| text.to_lowercase().chars().collect::<Vec<_>>();
     let wanted = fold(name);
     let most = (wanted.len() / 3).max(1);
     let is_near =
@@ -22,6 +21,16 @@ pub(crate) fn nearest<'a>(name: &str, names: impl IntoIterator<Item = &'a str>) 
     scored.min().map(|(_, other)| other)
 }
 
+/// Whether at most one edit, and changes of case, turn one name into the other.
+pub(crate) fn is_slip(a: &str, b: &str) -> bool {
+    let (a, b) = (fold(a), fold(b));
+    a.len() <= MAX_LENGTH && a.len().abs_diff(b.len()) <= 1 && distance(&a, &b) <= 1
+}
+
+fn fold(name: &str) -> Vec<char> {
+    name.to_lowercase().chars().collect()
+}
+
 /// Help that names the nearest of `names`, or else says `otherwise`.
 pub(crate) fn nearest_or<'a>(
     name: &str,
@@ -34,8 +43,8 @@ pub(crate) fn nearest_or<'a>(
     )
 }
 
-/// Rations the searches through all of a target's names, each of which costs as much as the
-/// target is large.
+/// Counts the searches for a near name. Each reads all of a target's names, so without a cap a
+/// target with many misspellings would take quadratic time.
 #[derive(Default)]
 pub(crate) struct Searches(Cell<usize>);
 

@@ -1,4 +1,4 @@
-//! The same review as a group chat, which a keyword ends.
+//! The same review as a group chat, which the reviewer's verdict ends.
 
 use foundry_runtime::prelude::*;
 
@@ -8,11 +8,11 @@ use crate::draft::Draft;
 #[foundry_agent(
     name = "reviewer",
     instructions = "Run `check_code` and list its findings. Approve only when it has none, by \
-                    replying APPROVED. Never write that word otherwise.",
+                    ending with APPROVED on a line of its own.",
     functions = [Draft::check]
 )]
 #[agent_group_chat_member("code-review", order = 1)]
-#[agent_termination_condition(KeywordTerminationCondition::new("APPROVED").for_agent("reviewer"))]
+#[agent_termination_condition(KeywordTerminationCondition::verdict("APPROVED").for_agent("reviewer"))]
 pub(crate) struct Reviewer;
 
 /// Fixes what the reviewer finds.

@@ -11,7 +11,7 @@ pub(crate) fn reply(request: &ChatRequest) -> Reply {
         ("reviewer" | "inspector", None) => Reply::tool_call("check_code", json!({})),
         ("inspector", Some((_, findings))) => Reply::text(format!(r#"{{"findings":{findings}}}"#)),
         ("fixer", None) if request.messages.len() == 1 => Reply::text("Here is the code."),
-        ("reviewer", Some((_, "[]"))) => Reply::text("No findings are left. APPROVED"),
+        ("reviewer", Some((_, "[]"))) => Reply::text("No findings are left.\nAPPROVED"),
         ("reviewer", Some((_, findings))) => Reply::text(format!("Please fix {findings}")),
         (_, None) => Reply::tool_call("read_code", json!({})),
         (_, Some(("read_code", code))) => fix(code),

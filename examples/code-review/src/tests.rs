@@ -65,7 +65,7 @@ async fn the_chat_stops_once_the_findings_are_fixed() {
 #[tokio::test]
 async fn only_the_reviewer_can_approve() {
     let client = ScriptedClient::new()
-        .script("reviewer", ["This is UNAPPROVED.", "Still no."])
+        .script("reviewer", ["NOT APPROVED", "Still no."])
         .script("author", ["APPROVED"]);
     let turn = review(client.clone(), SAMPLE)
         .0

@@ -1,10 +1,10 @@
 //! Termination conditions, and agents that no workflow has.
 
 use super::Checker;
+use crate::digest::{HashMap, HashSet};
 use crate::model::{Model, Stop, Type, Workflow, WorkflowKind};
 use crate::rules::Code;
 use crate::suggest;
-use std::collections::{HashMap, HashSet};
 
 impl Checker<'_> {
     pub(super) fn conditions(&mut self) {
@@ -44,9 +44,16 @@ impl Checker<'_> {
                     help,
                 );
             }
-            stops
-                .iter()
-                .for_each(|stop| self.condition(ty, stop, workflows));
+            for stop in stops {
+                let before = self.findings.len();
+                self.condition(ty, stop, workflows);
+                let is_wired = self.findings[before..]
+                    .iter()
+                    .all(|found| found.code == Code::RunConditionInChat);
+                if is_wired && !has_lost_edge {
+                    self.triggers(ty, stop, workflows);
+                }
+            }
             let keyed = stops
                 .iter()
                 .map(|stop| ((stop.is_for_chats, stop.key), &stop.expression));
@@ -102,7 +109,7 @@ impl Checker<'_> {
                 help,
             );
         } else if ty.agent.is_none() {
-            // Any other type has a finding for taking part at all.
+            // A type that is no step, workflow or reducer is already reported as a member.
             if ty.can_run() || !ty.marks.reducers.is_empty() {
                 let message = format!("`{name}` has a termination condition, but is not an agent");
                 self.error(
@@ -124,8 +131,9 @@ impl Checker<'_> {
     }
 }
 
-/// A large handoff does not list its members. Each agent of a web gets the ones that the checks
-/// ask about: one that it is in, and those that its conditions name, if it is in them.
+/// Adds the handoff workflows that are too large to list their members. To stay linear, an agent
+/// gets only those that the checks need: any one that reaches it, and each that reaches it and is
+/// named by the `workflow` of one of its conditions.
 fn add_large_handoffs<'m>(model: &'m Model, workflows_of: &mut [Vec<&'m Workflow>]) {
     let large = || model.workflows.iter().filter(|w| w.web.is_some());
     let reach = |workflow: &Workflow, seen: &mut HashSet<_>| {
@@ -138,14 +146,14 @@ fn add_large_handoffs<'m>(model: &'m Model, workflows_of: &mut [Vec<&'m Workflow
         }
         found
     };
-    let mut seen = HashSet::new();
+    let mut seen = HashSet::default();
     for workflow in large() {
         for id in reach(workflow, &mut seen).into_iter().skip(1) {
             workflows_of[id].push(workflow);
         }
     }
     let by_name: HashMap<_, _> = large().map(|w| (&w.name.text, w)).collect();
-    let mut members_of = HashMap::new();
+    let mut members_of = HashMap::default();
     for &id in model.webs.iter().flat_map(|web| &web.members) {
         let stops = model.types[id].marks.stops.iter();
         for &named in stops.filter_map(|stop| by_name.get(&stop.workflow.as_ref()?.text)) {
@@ -153,7 +161,7 @@ fn add_large_handoffs<'m>(model: &'m Model, workflows_of: &mut [Vec<&'m Workflow
                 continue;
             }
             let members = members_of.entry(&named.name.text).or_insert_with(|| {
-                let mut members = HashSet::new();
+                let mut members = HashSet::default();
                 reach(named, &mut members);
                 members
             });

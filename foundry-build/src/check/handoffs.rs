@@ -1,7 +1,8 @@
-//! Handoffs run between agents, once each, and had better not go round.
+//! Handoffs: that both ends are agents, that none is repeated, and the cycles that they form.
 
-use super::{Checker, cycles};
-use crate::model::{Reference, TypeId};
+use super::{Checker, Cycle, cycles};
+use crate::finding::Finding;
+use crate::model::{Reference, Type, TypeId};
 use crate::rules::Code;
 
 /// Two paths name one type if they resolve alike or, outside the crate, are spelt alike.
@@ -9,7 +10,7 @@ pub(super) fn identity(reference: &Reference<TypeId>) -> Result<TypeId, &str> {
     reference.declared().ok_or(&reference.written.text)
 }
 
-impl Checker<'_> {
+impl<'m> Checker<'m> {
     pub(super) fn handoffs(&mut self) {
         let model = self.model;
         let make_agent = |name: &str| format!("put `#[foundry_agent]` on `{name}`");
@@ -53,9 +54,53 @@ impl Checker<'_> {
                 .iter()
                 .flat_map(|id| model.types[*id].allowed.clone())
                 .collect();
-            let message = format!("handoffs form a cycle: {}", cycle.describe(model));
-            let help = "if handing back is intended, put `#[foundry_allow(FDRYMAF004)]` on any of these agents";
-            self.lint(Code::HandoffCycle, &allowed, cycle.place(), message, help);
+            let finding = match self.triage(&cycle) {
+                Some(triage) => {
+                    let message = format!(
+                        "agents hand back to `{}`: {}",
+                        triage.ident.text,
+                        cycle.describe(model)
+                    );
+                    let help = "nothing to do if that is intended; `max_transfers` bounds a run";
+                    Finding {
+                        is_note: true,
+                        ..Finding::new(Code::HandoffCycle, cycle.place(), message).help(help)
+                    }
+                }
+                None => {
+                    let message = format!("handoffs form a cycle: {}", cycle.describe(model));
+                    let help = "hand back through one triage agent; if the cycle is intended, put \
+                                `#[foundry_allow(FDRYMAF004)]` on any of these agents";
+                    Finding::new(Code::HandoffCycle, cycle.place(), message).help(help)
+                }
+            };
+            self.findings.push(finding.unless(&allowed));
         }
+    }
+
+    /// The agent that every cycle of the set goes through, provided that it hands out work: it has
+    /// several targets, or its target hands straight back. A plain ring has no such agent.
+    fn triage(&self, cycle: &Cycle<'_>) -> Option<&'m Type> {
+        /// Each try costs a pass over the set.
+        const MAX_TRIES: usize = 4;
+        let types = &self.model.types;
+        let is_pair = cycle.edges.len() == 2;
+        let mut candidates: Vec<_> = cycle.edges.iter().map(|(id, _)| *id).collect();
+        candidates.retain(|id| is_pair || types[*id].marks.handoffs.len() > 1);
+        candidates.sort_by_key(|id| std::cmp::Reverse(types[*id].marks.handoffs.len()));
+        let is_triage = |hub: &TypeId| {
+            let edges = cycle.members.iter().flat_map(|id| {
+                types[*id]
+                    .marks
+                    .handoffs
+                    .iter()
+                    .map(|handoff| (*id, &handoff.target))
+            });
+            // Only the hand-backs are left out, so an agent that hands off to itself still counts.
+            let others = edges.filter(|(id, target)| id == hub || target.declared() != Some(*hub));
+            cycles(others).is_empty()
+        };
+        let found = candidates.into_iter().take(MAX_TRIES).find(is_triage);
+        found.map(|id| &types[id])
     }
 }

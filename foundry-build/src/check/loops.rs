@@ -1,11 +1,11 @@
 //! The rules of `repeat` and `each`. `foundry_runtime` has the same for its builders.
 
 use super::Checker;
+use crate::digest::HashMap;
 use crate::finding::Place;
 use crate::flow::{Flow, Link, Loop, Node};
 use crate::model::{Edge, Routing, Workflow};
 use crate::rules::Code;
-use std::collections::HashMap;
 
 /// An argument that cannot work on this edge, wherever the edge is.
 fn misfit(edge: &Edge) -> Option<(&Place, &'static str, &'static str)> {
@@ -125,7 +125,7 @@ impl<'m> Checker<'m> {
 
     fn loops(&mut self, graph: &Workflow, flow: &Flow<'m>, loops: &[Loop<'m>]) {
         // For each node, the innermost loop so far that holds it.
-        let mut around: HashMap<Node, &Loop<'_>> = HashMap::new();
+        let mut around: HashMap<Node, &Loop<'_>> = HashMap::default();
         for this in loops {
             let (target, before) = (self.ident(graph, this.target), self.findings.len());
             for link in this

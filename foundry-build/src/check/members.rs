@@ -1,10 +1,10 @@
 //! Group chats and sequences.
 
 use super::{Checker, collisions};
+use crate::digest::HashSet;
 use crate::model::{Membership, Type, Workflow, WorkflowKind};
 use crate::rules::Code;
 use crate::suggest;
-use std::collections::HashSet;
 
 impl Checker<'_> {
     pub(super) fn members(&mut self) {
@@ -26,7 +26,7 @@ impl Checker<'_> {
             .collect();
         chats.sort_by_key(|chat| &chat.name.place);
         // Two lone members whose chats are spelt almost alike are one mistake.
-        let mut explained = HashSet::new();
+        let mut explained = HashSet::default();
         for chat in chats.iter().rev().filter(|chat| chat.members.len() < 2) {
             let name = chat.name.text.as_str();
             if explained.contains(name) {

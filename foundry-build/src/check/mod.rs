@@ -11,14 +11,16 @@ mod nesting;
 mod reads;
 mod routing;
 mod scopes;
+mod settings;
+mod triggers;
 mod trust;
 
+use crate::digest::{HashMap, HashSet};
 use crate::finding::{Finding, Place};
 use crate::model::{Model, Name, Reference, Referent, Type, TypeId};
 use crate::rules::Code;
 use crate::suggest;
 use petgraph::graph::{DiGraph, NodeIndex};
-use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
 
 struct Checker<'m> {
@@ -27,14 +29,20 @@ struct Checker<'m> {
     /// Whether an attribute could not be read, so that the model may say less than was meant.
     is_partial: bool,
     searches: suggest::Searches,
+    may_add_tools: &'m dyn Fn() -> bool,
 }
 
-pub(crate) fn check(model: &Model, is_partial: bool) -> Vec<Finding> {
+pub(crate) fn check(
+    model: &Model,
+    is_partial: bool,
+    may_add_tools: &dyn Fn() -> bool,
+) -> Vec<Finding> {
     let mut checker = Checker {
         model,
         findings: Vec::new(),
         is_partial,
         searches: suggest::Searches::default(),
+        may_add_tools,
     };
     checker.names();
     checker.functions();
@@ -46,6 +54,7 @@ pub(crate) fn check(model: &Model, is_partial: bool) -> Vec<Finding> {
     checker.data();
     checker.trust();
     checker.conditions();
+    checker.settings();
     checker
         .findings
         .retain(|finding| !(is_partial && finding.code.is_about_absence()));
@@ -149,7 +158,7 @@ fn where_is<'a>(
 
 /// Each value whose key has come before, after the first value with that key.
 fn collisions<K: Eq + Hash, V: Copy>(values: impl Iterator<Item = (K, V)>) -> Vec<(V, V)> {
-    let mut firsts = HashMap::new();
+    let mut firsts = HashMap::default();
     let repeated = values.filter_map(|(key, value)| match firsts.get(&key) {
         Some(first) => Some((*first, value)),
         None => firsts.insert(key, value).map(|first| (first, value)),
@@ -165,7 +174,7 @@ struct Cycle<'m> {
 
 fn cycles<'m>(edges: impl Iterator<Item = (TypeId, &'m Reference<TypeId>)>) -> Vec<Cycle<'m>> {
     let mut graph = DiGraph::new();
-    let mut nodes = HashMap::new();
+    let mut nodes = HashMap::default();
     for (source, reference) in edges {
         let Some(target) = reference.declared() else {
             continue;
@@ -189,7 +198,7 @@ fn cycles<'m>(edges: impl Iterator<Item = (TypeId, &'m Reference<TypeId>)>) -> V
 fn shortest_cycle<E: Copy>(graph: &DiGraph<TypeId, E>, set: &[NodeIndex]) -> Vec<(TypeId, E)> {
     use petgraph::visit::EdgeRef as _;
     let (start, set) = (set[0], HashSet::<_>::from_iter(set));
-    let mut reached_by = HashMap::new();
+    let mut reached_by = HashMap::default();
     let mut queue = std::collections::VecDeque::from([start]);
     while let Some(node) = queue
         .pop_front()

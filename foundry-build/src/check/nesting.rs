@@ -2,10 +2,10 @@
 
 use super::handoffs::identity;
 use super::{Checker, cycles};
+use crate::digest::HashSet;
 use crate::model::{Nested, Reference, Referent, Type, TypeId, Workflow};
 use crate::rules::Code;
 use crate::suggest;
-use std::collections::HashSet;
 
 impl Checker<'_> {
     pub(super) fn nesting(&mut self) {

@@ -2,13 +2,13 @@
 
 use super::handoffs::identity;
 use super::{Checker, where_is};
+use crate::digest::{HashMap, HashSet};
 use crate::finding::Place;
 use crate::flow::{Flow, Node, Progress};
 use crate::model::{
     DataType, Each, Read, Reference, Referent, Type, TypeId, Workflow, WorkflowKind,
 };
 use crate::rules::Code;
-use std::collections::{HashMap, HashSet};
 
 /// One workflow, and the progress that has been worked out in it.
 struct Reader<'f, 'm> {
@@ -62,7 +62,7 @@ impl<'m> Checker<'m> {
             let mut reader = Reader {
                 workflow,
                 flow: &flow,
-                known: HashMap::new(),
+                known: HashMap::default(),
             };
             for (node, id) in workflow.members.iter().enumerate() {
                 self.member(&mut reader, node, &model.types[*id]);
@@ -202,7 +202,7 @@ impl<'m> Checker<'m> {
     /// A step has an item where an `each` leads to it, or to a workflow that it is in.
     fn items(&mut self, places: &[Places<'m>]) {
         let model = self.model;
-        let mut stand_ins: HashMap<usize, Places<'m>> = HashMap::new();
+        let mut stand_ins: HashMap<usize, Places<'m>> = HashMap::default();
         for (ty, own) in model.types.iter().zip(places) {
             if let Some(workflow) = ty.nested.as_ref().and_then(|nested| nested.workflow()) {
                 stand_ins.entry(workflow).or_default().extend(own);
@@ -220,7 +220,7 @@ impl<'m> Checker<'m> {
         let is_partial = self.has(Code::LoopOrList) || self.has(Code::GraphCycle);
         for (ty, own) in model.types.iter().zip(places).filter(|_| !is_partial) {
             for item in ty.step.iter().flat_map(|step| &step.items) {
-                let (mut work, mut seen) = (own.clone(), HashSet::new());
+                let (mut work, mut seen) = (own.clone(), HashSet::default());
                 while let Some((index, each)) = work.pop() {
                     let outer = stand_ins
                         .get(&index)

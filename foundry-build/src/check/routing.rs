@@ -41,9 +41,46 @@ impl Checker<'_> {
         } else if faults.is_empty() {
             faults = conflicts(&edges, mode);
         }
+        if faults.is_empty() && self.may_answer_in_json(node, &edges, mode) {
+            let (name, graph) = (&node.ident.text, &graph.name.text);
+            let message = format!(
+                "if no condition of `{name}` holds, its JSON is the answer of graph `{graph}`"
+            );
+            let help =
+                "add an `otherwise` edge, or set `routing = exclusive_choice` to fail in that case";
+            self.lint(
+                Code::NoOtherwise,
+                &node.allowed,
+                &node.ident.place,
+                message,
+                help,
+            );
+        }
         for (place, message, help) in faults {
             self.error(Code::Routing, place, message, help);
         }
+    }
+
+    /// A node that takes no edge gives the answer. That is as meant for a leaf, for text, and where
+    /// the next node would give the same type.
+    fn may_answer_in_json(&self, node: &Type, edges: &[&Edge], mode: Routing) -> bool {
+        let is_gated = |edge: &Edge| {
+            let next = edge.target.declared().map(|id| &self.model.types[id]);
+            edge.condition.is_some() && next.is_some_and(|next| next.output != node.output)
+        };
+        let mut forward = edges
+            .iter()
+            .copied()
+            .filter(|edge| edge.repeat.is_none())
+            .peekable();
+        node.output
+            .as_ref()
+            .is_some_and(|output| output != "String")
+            && node.nested.is_none()
+            && matches!(mode, Routing::FirstMatching | Routing::AllMatching)
+            && edges.iter().all(|edge| edge.otherwise.is_none())
+            && forward.peek().is_some()
+            && forward.all(is_gated)
     }
 }
 
@@ -71,7 +108,7 @@ fn misfit(edge: &Edge, mode: Routing) -> Option<Fault<'_>> {
 
 /// The edges that others keep from ever working.
 fn conflicts<'e>(edges: &[&'e Edge], mode: Routing) -> Vec<Fault<'e>> {
-    // A `repeat` edge is spent in the end, so it never keeps another from being taken.
+    // A `repeat` edge stops passing once its bound is reached, so it never blocks another for good.
     let forward = || edges.iter().filter(|edge| edge.repeat.is_none());
     let is_unconditional = |edge: &Edge| {
         mode != Routing::LlmChoice

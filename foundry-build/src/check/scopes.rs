@@ -2,10 +2,13 @@
 
 use super::names::{HANDOFF_PREFIX, is_blank};
 use super::{Checker, collisions, where_is};
-use crate::model::{Agent, Function, FunctionKind, Instructions, Name, Referent, Scope, Type};
+use crate::digest::HashSet;
+use crate::model::{
+    Agent, Approval, Function, FunctionKind, Instructions, Name, Referent, Scope, Type,
+};
 use crate::rules::Code;
 use crate::suggest;
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 
 impl<'m> Checker<'m> {
     pub(super) fn scopes(&mut self) {
@@ -37,6 +40,11 @@ impl<'m> Checker<'m> {
                 |name| format!("group `{name}`"),
             );
         }
+        let guarded: Vec<_> = all
+            .iter()
+            .copied()
+            .filter(|f| f.approval != Approval::Never)
+            .collect();
         let mut clashes = BTreeSet::new();
         let mut everything_is_checked = false;
         for (_, ty, agent) in model.agents() {
@@ -45,6 +53,7 @@ impl<'m> Checker<'m> {
                     self.distinct_tools(ty, &all, &mut clashes);
                 }
                 self.handoff_tools(ty, |name| declared.get(name).copied());
+                self.unlisted_approvals(ty, &guarded);
                 continue;
             };
             let before = self.findings.len();
@@ -76,6 +85,28 @@ impl<'m> Checker<'m> {
                 self.mentioned_tools(ty, agent, &tools, &declared);
             }
         }
+    }
+
+    fn unlisted_approvals(&mut self, ty: &Type, guarded: &[&Function]) {
+        let what = match guarded {
+            [] => return,
+            [only] => format!("`{}`, which requires", only.name.text),
+            [first, rest @ ..] => {
+                format!("`{}` and {} more that require", first.name.text, rest.len())
+            }
+        };
+        let message = format!(
+            "`{}` lists no tools, so it has every function, also {what} approval",
+            ty.ident.text
+        );
+        let help = "list the tools that it needs in `functions = […]`; an empty list gives it none";
+        self.lint(
+            Code::UnlistedApproval,
+            &ty.allowed,
+            &ty.ident.place,
+            message,
+            help,
+        );
     }
 
     fn listed_functions(&mut self, scope: &Scope, all: &[&Function]) {

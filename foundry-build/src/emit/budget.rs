@@ -12,7 +12,7 @@ pub(super) const CHAT_TURNS: usize = 10;
 const MAX_ITEMS: u32 = 256;
 /// The tool calls of one reply.
 const CALLS_IN_REPLY: u64 = 256;
-/// The choice, and one more try.
+/// The model calls of an `llm_choice`: the choice, and one retry.
 const CHOICE_CALLS: u64 = 2;
 
 pub(super) fn max_items(edge: &Edge) -> u32 {
@@ -29,7 +29,7 @@ pub(super) struct Cost {
     has_steps: bool,
     has_tools: bool,
     /// Whether agents of other crates take part, of which the build knows too little.
-    has_strangers: bool,
+    has_foreign_agents: bool,
 }
 
 impl Cost {
@@ -47,7 +47,7 @@ impl Cost {
             undelegated: by(self.undelegated, other.undelegated),
             has_steps: self.has_steps || other.has_steps,
             has_tools: self.has_tools || other.has_tools,
-            has_strangers: self.has_strangers || other.has_strangers,
+            has_foreign_agents: self.has_foreign_agents || other.has_foreign_agents,
         }
     }
 
@@ -68,7 +68,7 @@ impl Cost {
         let all = [
             (self.has_steps, "steps"),
             (self.has_tools, "tools"),
-            (self.has_strangers, "other crates"),
+            (self.has_foreign_agents, "other crates"),
         ];
         all.into_iter()
             .filter_map(|(applies, who)| applies.then_some(who))
@@ -134,7 +134,7 @@ impl<'m> Budget<'m> {
         if let Some(known) = self.known[id][transfers] {
             return known;
         }
-        // What contains itself is an error, and counts as nothing the second time.
+        // Ends the recursion in a member that contains itself, which is reported elsewhere.
         self.known[id][transfers] = Some(Cost::default());
         let ty = &self.model.types[id];
         let cost = match transfers.checked_sub(1) {
@@ -147,7 +147,7 @@ impl<'m> Budget<'m> {
                         .map(|handoff| match handoff.target.declared() {
                             Some(target) => self.member(target, left),
                             // Another crate's agent could use every transfer that is left.
-                            None => stranger().times(transfers as u64),
+                            None => foreign_turn().times(transfers as u64),
                         });
                 onward
                     .fold(Cost::default(), Cost::or)
@@ -173,7 +173,7 @@ impl<'m> Budget<'m> {
         let delegates = agent.delegates.iter().map(|delegate| {
             delegate
                 .declared()
-                .map_or_else(stranger, |id| self.member(id, 0))
+                .map_or_else(foreign_turn, |id| self.member(id, 0))
         });
         let delegated = delegates
             .fold(Cost::default(), Cost::or)
@@ -199,9 +199,9 @@ impl<'m> Budget<'m> {
 }
 
 /// One turn of another crate's agent.
-fn stranger() -> Cost {
+fn foreign_turn() -> Cost {
     Cost {
-        has_strangers: true,
+        has_foreign_agents: true,
         ..Cost::of(ROUNDS + 1)
     }
 }

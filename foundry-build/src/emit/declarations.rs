@@ -37,7 +37,7 @@ pub(super) fn agents(model: &Model) -> TokenStream {
     }
 }
 
-/// The marker adds a quarantine, since that names the output's type.
+/// The trust labels but `quarantine`. That takes the output's type, so the marker adds it.
 fn labels(ty: &Type) -> TokenStream {
     let untrusted = ty.labels.is_untrusted.then(|| quote!(.untrusted()));
     let input = ty

@@ -4,9 +4,9 @@
 
 use super::budget::{CHAT_TURNS, max_items};
 use super::mermaid_text::label;
+use crate::digest::{HashMap, HashSet};
 use crate::model::{Each, Edge, Join, Keyword as _, Model, Reference, Routing, Sees, Type, TypeId};
 use crate::model::{Web, Workflow, WorkflowKind};
-use std::collections::{HashMap, HashSet};
 use std::fmt::Write as _;
 
 const SOLID: &str = "-->";
@@ -41,7 +41,7 @@ pub(super) fn diagram(
     is_exposed: &dyn Fn(TypeId) -> bool,
 ) -> String {
     let mut chart = Chart::new(model);
-    let mut incoming: HashMap<TypeId, usize> = HashMap::new();
+    let mut incoming: HashMap<TypeId, usize> = HashMap::default();
     for id in &workflow.members {
         let targets = model.types[*id]
             .edges_in(&workflow.name.text)
@@ -101,7 +101,7 @@ impl<'m> Chart<'m> {
         Self {
             model,
             text: "flowchart LR\n".to_owned(),
-            nodes: HashMap::new(),
+            nodes: HashMap::default(),
         }
     }
 

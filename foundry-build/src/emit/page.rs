@@ -13,7 +13,8 @@ use std::collections::BTreeMap;
 
 const MEMBER_COLUMNS: [&str; 3] = ["Member", "Kind", "Tools"];
 
-pub(crate) fn render(output: &Output<'_>, diagnostics: &[Diagnostic]) -> String {
+/// The page up to its findings. It holds no positions, so most edits leave it as it is.
+pub(crate) fn wiring(output: &Output<'_>) -> String {
     let mut page = Page {
         text: String::new(),
         depth: 1,
@@ -52,6 +53,14 @@ pub(crate) fn render(output: &Output<'_>, diagnostics: &[Diagnostic]) -> String 
         page.model(&analysis.variants[0].model);
         page.depth -= usize::from(is_one_of_several);
     }
+    page.text
+}
+
+pub(crate) fn with_findings(wiring: String, diagnostics: &[Diagnostic]) -> String {
+    let mut page = Page {
+        text: wiring,
+        depth: 2,
+    };
     let rows = diagnostics.iter().map(|finding| {
         let place = code(&format!(
             "{}:{}:{}",
@@ -320,8 +329,9 @@ fn is_large_handoff(workflow: &Workflow) -> bool {
         || workflow.kind == WorkflowKind::Handoff && workflow.members.len() > MAX_LISTED
 }
 
-/// For each type, its web, or else the largest of the large handoffs that it is in. Every agent of a web starts a
-/// workflow, so drawing each in full would make the page grow with the square of the web's size.
+/// For each type, the one diagram that shows it: its web, or else the largest large handoff that it
+/// is in. Each agent with a handoff starts a workflow, so a diagram for each would make the page
+/// grow with the square of their number.
 fn large_handoffs(model: &Model) -> Vec<Option<Drawing<'_>>> {
     let mut large: Vec<_> = model
         .workflows

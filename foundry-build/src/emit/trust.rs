@@ -53,7 +53,8 @@ pub(super) fn guarded(model: &Model, exposure: &Exposure<'_>) -> impl Iterator<I
         })
 }
 
-/// What may be a source that the build does not know of, or a tool that it cannot judge.
+/// Each agent's tools and targets whose labels the build cannot see: those of other crates, and
+/// external sets.
 pub(super) fn unseen(model: &Model, exposure: &Exposure<'_>) -> impl Iterator<Item = [String; 2]> {
     model.agents().filter_map(|(id, ty, agent)| {
         let scope = || agent.scope.iter();

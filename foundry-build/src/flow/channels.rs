@@ -3,9 +3,8 @@
 //! It mirrors what the runtime exposes, and its size is in proportion to the declarations.
 
 use super::Flow;
-use crate::digest::Quick;
+use crate::digest::{HashMap, HashSet};
 use crate::model::{FunctionId, FunctionKind, Model, Type, TypeId, Workflow, WorkflowKind};
-use std::collections::{HashMap, HashSet};
 
 /// Where a member runs.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -18,23 +17,25 @@ pub(super) enum Stage {
     Handoffs,
 }
 
+/// A place where text can be: a node of the graph.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Spot {
-    /// What a function gives back, and what it is called with.
+    /// What a function returns.
     Result(FunctionId),
+    /// The arguments that a function is called with.
     Call(FunctionId),
-    /// The same for every function, which is what an agent without a tool list has.
+    /// `Result` and `Call` of all functions at once, for the agents that have no tool list.
     AnyResult,
     AnyCall,
     Input(Stage),
     Answer(Stage),
-    /// All that a member has read there.
+    /// All that a member has read in that stage.
     Member(Stage, TypeId),
-    /// The output of a nested workflow there, which is its answer and nothing else that it read.
+    /// The output of a nested workflow in that stage. Only the workflow's answer gets here.
     Returned(Stage, TypeId),
     /// What a type takes in wherever it runs: from its tools, its delegates or its nested workflow.
     Intake(TypeId),
-    /// What it sends to them.
+    /// What a type sends to its tools, its delegates or its nested workflow.
     Outlet(TypeId),
     /// The transcript of a group chat.
     Room(usize),
@@ -58,7 +59,7 @@ pub(super) struct Channels<'m> {
     model: &'m Model,
     /// In source order, so that of two shortest paths it is always the same that is found.
     pub(super) sources: Vec<Spot>,
-    pub(super) from: HashMap<Spot, Vec<(Channel, Spot)>, Quick>,
+    pub(super) from: HashMap<Spot, Vec<(Channel, Spot)>>,
     /// For each workflow that has been added, whether its input can reach its answer.
     passes_input: HashMap<usize, bool>,
 }
@@ -69,7 +70,7 @@ impl<'m> Channels<'m> {
             model,
             sources: Vec::new(),
             from: HashMap::default(),
-            passes_input: HashMap::new(),
+            passes_input: HashMap::default(),
         };
         for (id, function) in model.functions.iter().enumerate() {
             if function.kind == FunctionKind::Agent {
@@ -99,7 +100,8 @@ impl<'m> Channels<'m> {
         if let Some(known) = self.passes_input.get(&index) {
             return *known;
         }
-        // That is so for a conversation, and is assumed of what contains itself.
+        // A conversation's input always reaches its answer. Setting this first also ends the
+        // recursion in a workflow that contains itself.
         self.passes_input.insert(index, true);
         let workflow = &self.model.workflows[index];
         match workflow.kind {
@@ -115,7 +117,7 @@ impl<'m> Channels<'m> {
     }
 
     fn leads_through(&self, stage: Stage) -> bool {
-        let (mut work, mut seen) = (vec![Spot::Input(stage)], HashSet::<_, Quick>::default());
+        let (mut work, mut seen) = (vec![Spot::Input(stage)], HashSet::default());
         while let Some(spot) = work.pop() {
             let next = self
                 .from
@@ -160,7 +162,7 @@ impl<'m> Channels<'m> {
         member
     }
 
-    /// What holds for a type in every workflow, and for an agent by itself.
+    /// Adds the channels of a type that depend on no workflow: its tools, delegates and handoffs.
     fn anywhere(&mut self, id: TypeId, ty: &Type) {
         let (intake, outlet) = (Spot::Intake(id), Spot::Outlet(id));
         self.sources

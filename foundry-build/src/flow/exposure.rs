@@ -1,13 +1,12 @@
 //! Where untrusted text can get to in one run of a fresh session, and by which shortest path.
 //!
-//! Text that goes down into a nested run comes back only to the caller that sent it, which has it
-//! already. So a path that has gone down never goes up, and a delegate that one exposed agent calls
-//! does not expose its other callers.
+//! A nested run answers only the caller that started it. So a path that has taken a `Down` channel
+//! never takes an `Up` one: a delegate that one exposed agent calls does not expose its other callers.
 
 use super::channels::{Channel, Channels, Spot, Stage};
-use crate::digest::Quick;
+use crate::digest::{HashMap, HashSet};
 use crate::model::{FunctionId, Model, TypeId, WorkflowKind};
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::VecDeque;
 
 /// The most names of a path that are written. The middle of a longer one is left out.
 const MAX_HOPS: usize = 24;
@@ -22,7 +21,7 @@ pub(crate) struct Exposure<'m> {
     model: &'m Model,
     steps: Vec<Step>,
     /// The step by which each spot is first reached.
-    first: HashMap<Spot, usize, Quick>,
+    first: HashMap<Spot, usize>,
 }
 
 /// A shortest path from a source.
@@ -54,7 +53,7 @@ impl<'m> Exposure<'m> {
         let mut queue: VecDeque<_> = sources
             .map(|&spot| (Step { spot, before: None }, false))
             .collect();
-        let mut seen = HashSet::<_, Quick>::default();
+        let mut seen = HashSet::default();
         while let Some((step, has_gone_down)) = queue.pop_front() {
             let (spot, index) = (step.spot, this.steps.len());
             if !seen.insert((spot, has_gone_down)) {

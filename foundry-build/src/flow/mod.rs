@@ -10,8 +10,8 @@ pub(crate) use exposure::{Exposure, Trail};
 pub(crate) use loops::Loop;
 pub(crate) use progress::Progress;
 
+use crate::digest::HashMap;
 use crate::model::{Edge, Model, TypeId, Workflow, WorkflowKind};
-use std::collections::HashMap;
 
 /// An index into a workflow's members, of which the first is the entry.
 pub(crate) type Node = usize;

@@ -1,8 +1,8 @@
 //! Whether one node has surely finished when another starts.
 //!
-//! A node starts only after a chain of finished nodes has led to it from the entry. So N has
-//! finished if every such chain holds N. It also has if the reader waits for N to end, and N ending
-//! without an output would mean that no such chain exists.
+//! A reader starts only after a chain of finished nodes has led to it from the entry. So a source has
+//! finished if it is on every such chain. It has also finished if the reader's joins wait for it, and
+//! skipping it would leave no chain by which the reader could start.
 //!
 //! `repeat` edges play no part. A pass in which one is taken is cancelled, and what leaves a loop
 //! comes from the pass in which none was.
@@ -119,7 +119,7 @@ impl Flow<'_> {
         !self.must_take_one(node, |_| true)
     }
 
-    /// Whether `node`, if it finishes, takes at least one of the edges that are `among` some.
+    /// Whether `node`, if it finishes, is sure to take an edge for which `among` holds.
     fn must_take_one(&self, node: Node, among: impl Fn(&Link<'_>) -> bool) -> bool {
         let links = &self.outgoing[node];
         let ty = &self.model.types[self.workflow.members[node]];

@@ -13,7 +13,7 @@ pub(crate) struct Step {
     /// It sees the run's input and all that is delivered to it.
     pub(crate) takes_inputs: bool,
     pub(crate) takes_context: bool,
-    /// It takes an `Item`, and in some workflow no `each` leads to it.
+    /// It takes an `Item` that no `each` edge brings it, so the item is its workflow's input.
     pub(crate) takes_outer_item: bool,
 }
 
@@ -38,7 +38,7 @@ pub(crate) struct Given {
 #[derive(Hash)]
 pub(crate) struct DataType {
     pub(crate) written: Name,
-    /// The same for two spellings of one type, as far as this target's imports and aliases go.
+    /// The type with this target's imports and aliases resolved, so that two spellings compare equal.
     pub(crate) identity: Vec<String>,
 }
 

@@ -3,10 +3,12 @@
 mod data;
 mod functions;
 mod keywords;
+mod stops;
 
 pub(crate) use data::{DataType, Each, Given, Labels, Nested, Read, Sees, Step};
 pub(crate) use functions::{Approval, Function, Input, Parameter};
 pub(crate) use keywords::{FunctionKind, Join, Keyword, Routing, WorkflowKind};
+pub(crate) use stops::{BuiltIn, Stop, Trigger};
 
 use crate::finding::Place;
 use crate::rules::Code;
@@ -24,10 +26,11 @@ pub(crate) struct Model {
     pub(crate) webs: Vec<Web>,
 }
 
-/// The agents of the handoffs that are too large to list their own, and that overlap.
+/// A set of agents connected by handoffs. Handoff workflows that reach more than
+/// `MAX_LISTED_MEMBERS` agents share one, and do not each list their members.
 #[derive(Default, Hash)]
 pub(crate) struct Web {
-    /// The first is the entry of one of those handoffs.
+    /// The first is the entry of one of the workflows that share it.
     pub(crate) members: Vec<TypeId>,
 }
 
@@ -256,17 +259,6 @@ pub(crate) struct Reducer {
     pub(crate) key: u64,
 }
 
-/// A termination condition.
-#[derive(Hash)]
-pub(crate) struct Stop {
-    pub(crate) is_for_chats: bool,
-    pub(crate) expression: Name,
-    /// What a built-in condition fires on, in words.
-    pub(crate) meaning: Option<String>,
-    pub(crate) workflow: Option<Name>,
-    pub(crate) key: u64,
-}
-
 impl Web {
     /// The termination conditions that can apply to a handoff, with the agents that declare them.
     pub(crate) fn stops<'a>(
@@ -276,16 +268,6 @@ impl Web {
         let members = self.members.iter().map(|id| &model.types[*id]);
         let stops = members.flat_map(|ty| ty.marks.stops.iter().map(move |stop| (ty, stop)));
         stops.filter(|(_, stop)| !stop.is_for_chats)
-    }
-}
-
-impl Stop {
-    pub(crate) fn applies_to(&self, workflow: &Workflow) -> bool {
-        (!self.is_for_chats || workflow.kind == WorkflowKind::GroupChat)
-            && self
-                .workflow
-                .as_ref()
-                .is_none_or(|name| name.text == workflow.name.text)
     }
 }
 

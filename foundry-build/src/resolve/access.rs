@@ -1,10 +1,10 @@
 //! Finds a path by which the generated module can name an item.
 
 use super::names::{Definition, Names, Namespace, Resolved};
+use crate::digest::{HashMap, HashSet};
 use crate::position::Position;
 use crate::scan::outline::{ItemKind, TypeUse};
 use crate::scan::tree::{ModuleId, ROOT};
-use std::collections::{HashMap, HashSet};
 
 pub(super) struct Access {
     /// The module that includes the registry.
@@ -17,7 +17,7 @@ impl Access {
     pub(super) fn new(viewer: ModuleId) -> Self {
         Self {
             viewer,
-            modules: HashMap::from([(ROOT, Some(Vec::new()))]),
+            modules: HashMap::from_iter([(ROOT, Some(Vec::new()))]),
         }
     }
 
@@ -106,7 +106,7 @@ impl Access {
         ty: &TypeUse,
     ) -> Vec<(Position, Definition)> {
         let mut private = Vec::new();
-        let mut seen = HashSet::new();
+        let mut seen = HashSet::default();
         let mut work: Vec<_> = ty
             .paths
             .iter()

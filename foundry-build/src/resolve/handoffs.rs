@@ -4,10 +4,10 @@
 //! A large one lists only its entry, and refers to the web of handoffs that it lies in.
 
 use super::workflows::workflow;
+use crate::digest::HashMap;
 use crate::limits::MAX_LISTED_MEMBERS;
 use crate::model::{Name, Type, TypeId, Web, Workflow, WorkflowKind};
 use petgraph::unionfind::UnionFind;
-use std::collections::HashMap;
 
 struct Search {
     targets: Vec<Vec<TypeId>>,
@@ -79,7 +79,7 @@ pub(super) fn workflows(types: &[Type]) -> (Vec<Workflow>, Vec<Web>) {
             sets.union(id, target);
         }
     }
-    let (mut webs, mut web_of_set) = (Vec::new(), HashMap::new());
+    let (mut webs, mut web_of_set) = (Vec::new(), HashMap::default());
     for id in members {
         let web = *web_of_set.entry(sets.find_mut(id)).or_insert_with(|| {
             webs.push(Web::default());

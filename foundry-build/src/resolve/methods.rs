@@ -2,12 +2,12 @@
 
 use super::Resolver;
 use super::names::{Definition, DefinitionKey, Resolved};
+use crate::digest::{HashMap, HashSet};
 use crate::finding::Finding;
 use crate::model::Name;
 use crate::rules::Code;
 use crate::scan::outline::{ItemKind, Receiver};
 use crate::suggest;
-use std::collections::{HashMap, HashSet};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Role {

@@ -2,11 +2,13 @@
 
 mod access;
 mod arguments;
+mod constants;
 mod data;
 mod description;
 mod functions;
 mod graphs;
 mod handoffs;
+mod instructions;
 mod labels;
 mod methods;
 mod names;
@@ -16,6 +18,7 @@ mod types;
 mod workflows;
 
 use crate::cfg::Builds;
+use crate::digest::{HashMap, HashSet};
 use crate::finding::{Finding, Place};
 use crate::marker::{Home, Marker};
 use crate::model::{FunctionId, Model, Name, TypeId};
@@ -25,7 +28,7 @@ use crate::scan::tree::{ModuleId, ROOT, Tree};
 use access::Access;
 use arguments::Arguments;
 use names::{Definition, DefinitionKey, Names, Namespace};
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 #[derive(Default)]
@@ -37,6 +40,8 @@ pub(crate) struct Resolution {
     /// The name of every item that carries a marker.
     pub(crate) seen: Vec<Name>,
     pub(crate) hints: Hints,
+    /// The files that were read for an `include_str!`.
+    pub(crate) included: Vec<std::path::PathBuf>,
 }
 
 /// What the marker attributes cannot tell for themselves.
@@ -44,7 +49,8 @@ pub(crate) struct Resolution {
 pub(crate) struct Hints {
     /// The structs whose `output` is visible enough to be an associated type.
     pub(crate) open_outputs: Vec<Place>,
-    /// The parameters that findings can stand on, and that no marker is given the tokens of.
+    /// Places of parameters in functions without a marker, such as a step's `run`. No macro sees
+    /// their tokens, so `compile_error!` cannot point at them.
     pub(crate) unmarked: BTreeSet<Place>,
 }
 
@@ -87,6 +93,8 @@ struct Resolver<'t, 'a> {
 /// What the manifest and the configuration say about names.
 pub(crate) struct Surroundings<'a> {
     pub(crate) package: &'a str,
+    /// Whether the package's code may give agents tools that no declaration shows. It is slow.
+    pub(crate) may_add_tools: &'a dyn Fn() -> bool,
     pub(crate) crates: &'a BTreeSet<String>,
     pub(crate) runtime: &'a str,
 }
@@ -136,13 +144,13 @@ pub(crate) fn resolve<'t>(
         access: Access::new(ROOT),
         package: around.package,
         out: Resolution::default(),
-        type_ids: HashMap::new(),
-        function_ids: HashMap::new(),
-        method_ids: HashMap::new(),
+        type_ids: HashMap::default(),
+        function_ids: HashMap::default(),
+        method_ids: HashMap::default(),
         impls: methods::Impls::default(),
-        reported: HashSet::new(),
-        misplaced: HashSet::new(),
-        closed_outputs: HashMap::new(),
+        reported: HashSet::default(),
+        misplaced: HashSet::default(),
+        closed_outputs: HashMap::default(),
     };
     let marked = resolver.collect();
     let (functions, types): (Vec<_>, Vec<_>) = marked

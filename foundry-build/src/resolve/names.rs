@@ -2,9 +2,10 @@
 
 use super::data::is_in_flow;
 use crate::cfg::Builds;
+use crate::digest::{HashMap, HashSet};
 use crate::scan::outline::{Item, ItemKind, ItemPath, Visibility};
 use crate::scan::tree::{Contents, ModuleId, ROOT, Tree};
-use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
+use std::collections::{BTreeSet, VecDeque};
 use std::rc::Rc;
 
 /// Chains of imports and aliases are followed this far. Real ones are a few links long.
@@ -81,7 +82,7 @@ impl<'t, 'a> Names<'t, 'a> {
         crates: &'t BTreeSet<String>,
         runtime: &'t str,
     ) -> Self {
-        let (imports, through_globs) = (HashMap::new(), HashMap::new());
+        let (imports, through_globs) = (HashMap::default(), HashMap::default());
         Self {
             tree,
             build,
@@ -228,7 +229,7 @@ impl<'t, 'a> Names<'t, 'a> {
             return known.clone();
         }
         let resolved = self.search_globs(module, name, namespace, viewer);
-        // While an import is being worked out, the search has to leave it out.
+        // A search made while an import is being resolved skips that import, so it is not cached.
         if self.depth == 0 {
             self.through_globs.insert(key, resolved.clone());
         }
@@ -243,7 +244,7 @@ impl<'t, 'a> Names<'t, 'a> {
         viewer: ModuleId,
     ) -> Resolved {
         let mut otherwise = Resolved::Missing(name.to_owned());
-        let mut seen = HashSet::from([start]);
+        let mut seen = HashSet::from_iter([start]);
         let mut queue = VecDeque::from([(start, viewer)]);
         while let Some((module, importer)) = queue.pop_front() {
             let contents = self.tree.contents(module);
@@ -336,7 +337,7 @@ impl<'t, 'a> Names<'t, 'a> {
                     | ItemKind::Alias(_),
                     Namespace::Type,
                 )
-                | (ItemKind::Function(_) | ItemKind::Value, Namespace::Value) => Some(here()),
+                | (ItemKind::Function(_) | ItemKind::Value(_), Namespace::Value) => Some(here()),
                 (ItemKind::Import(_), _) => self.import(module, item, namespace),
                 _ => None,
             };
@@ -344,7 +345,7 @@ impl<'t, 'a> Names<'t, 'a> {
                 Some(local @ (Resolved::Module(_) | Resolved::Item(_))) => {
                     return Some((local, item.clone()));
                 }
-                // There is no telling which namespace an outside name is in, so a local one wins.
+                // A name from another crate may be in any namespace, so a local item of that name wins.
                 Some(outside) => guess = guess.or(Some((outside, item.clone()))),
                 None => {}
             }

@@ -67,7 +67,7 @@ impl Resolver<'_, '_> {
             let node = &types[id].ident;
             match self.closed_outputs.get(&id) {
                 None => {}
-                // The read needs the associated type in any case, and rustc knows the rest.
+                // The read cannot compile without the associated type, so rustc judges its visibility.
                 Some(Closed::Unknown) => self.out.hints.open_outputs.push(node.place.clone()),
                 Some(Closed::Hidden(found, needed)) => {
                     let message =

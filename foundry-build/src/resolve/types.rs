@@ -6,9 +6,7 @@ use super::names::{Definition, Namespace, Resolved};
 use super::{Marked, Resolver};
 use crate::finding::Finding;
 use crate::marker::Marker;
-use crate::model::{
-    Agent, FunctionId, Handoff, Instructions, Labels, Marks, Membership, Name, Nested,
-};
+use crate::model::{Agent, FunctionId, Handoff, Labels, Marks, Membership, Name, Nested};
 use crate::model::{Reference, Referent, Scope, Step, Stop, Type, TypeId};
 use crate::rules::Code;
 use crate::scan::outline::{ItemKind, ItemPath, Value};
@@ -150,11 +148,12 @@ impl Resolver<'_, '_> {
                 );
                 let expression = expression?;
                 let expression = arguments.name(&expression.value.to_string(), expression.at);
-                let meaning = self.meaning(definition.module, &expression.text);
+                let (built_ins, meaning) = self.built_ins(definition, &expression.text);
                 let is_for_chats = marker == Marker::ChatStop;
                 self.marks(id).stops.push(Stop {
                     is_for_chats,
                     expression,
+                    built_ins,
                     meaning,
                     workflow,
                     key,
@@ -223,21 +222,7 @@ impl Resolver<'_, '_> {
     }
 
     fn agent(&mut self, definition: &Definition, arguments: &mut Arguments<'_>) -> Agent {
-        let instructions = arguments
-            .keyed("instructions")
-            .map(|argument| match &argument.value {
-                Value::Text(text) => Instructions::Literal(arguments.name(text, argument.at)),
-                Value::Path(_) | Value::Code(_) => Instructions::Expression,
-                _ => {
-                    let help = "write a string, a `const`, `include_str!(…)` or `concat!(…)`";
-                    arguments.refuse(
-                        argument.at,
-                        "`instructions` must be a constant `&str`".to_owned(),
-                        help,
-                    );
-                    Instructions::Expression
-                }
-            });
+        let instructions = self.instructions(definition, arguments);
         let (types, functions) = (
             arguments.paths("function_types"),
             arguments.paths("functions"),

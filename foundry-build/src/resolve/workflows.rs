@@ -1,8 +1,9 @@
 //! Gathers what the attributes of many types add up to: workflows, and each agent's tools.
 
+use crate::digest::{HashMap, HashSet};
 use crate::model::{FunctionKind, Keyword as _, Membership, Model, Name, Type, TypeId};
 use crate::model::{Workflow, WorkflowKind};
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::BTreeMap;
 
 pub(super) fn assemble(model: &mut Model) {
     let types = &model.types;
@@ -46,7 +47,7 @@ fn find_nested(
         types, workflows, ..
     }: &mut Model,
 ) {
-    let mut by_name: HashMap<_, Vec<_>> = HashMap::new();
+    let mut by_name: HashMap<_, Vec<_>> = HashMap::default();
     for (index, workflow) in workflows.iter().enumerate() {
         by_name.entry(&workflow.name.text).or_default().push(index);
     }
@@ -76,7 +77,7 @@ pub(super) fn workflow(
 
 /// `start` and all that it leads to, breadth first.
 fn reachable(start: TypeId, next: impl Fn(TypeId) -> Vec<TypeId>) -> Vec<TypeId> {
-    let (mut found, mut seen) = (vec![start], HashSet::from([start]));
+    let (mut found, mut seen) = (vec![start], HashSet::from_iter([start]));
     let mut index = 0;
     while let Some(id) = found.get(index) {
         found.extend(next(*id).into_iter().filter(|id| seen.insert(*id)));
@@ -173,8 +174,8 @@ fn fill_scopes(
         types, functions, ..
     }: &mut Model,
 ) {
-    let mut by_owner: HashMap<_, Vec<_>> = HashMap::new();
-    let mut by_group: HashMap<_, Vec<_>> = HashMap::new();
+    let mut by_owner: HashMap<_, Vec<_>> = HashMap::default();
+    let mut by_group: HashMap<_, Vec<_>> = HashMap::default();
     for (id, function) in functions
         .iter()
         .enumerate()

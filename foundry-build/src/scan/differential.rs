@@ -82,7 +82,7 @@ fn scanned(items: &[Rc<Item>], lines: &mut Vec<String>) {
             ItemKind::Struct(is_generic) => (named(format!("struct {is_generic}")), None),
             ItemKind::Enum(is_generic) => (named(format!("enum {is_generic}")), None),
             ItemKind::Alias(_) => (named("type".into()), None),
-            ItemKind::Value => (named("value".into()), None),
+            ItemKind::Value(_) => (named("value".into()), None),
             ItemKind::Function(function) => {
                 let has_self = function.receiver != Receiver::None;
                 (

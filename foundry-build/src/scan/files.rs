@@ -4,8 +4,8 @@ use super::outline::Outline;
 use super::survey::{Survey, survey};
 use crate::codec::{Blob, Codec, record};
 use crate::digest::Digest;
+use crate::digest::HashMap;
 use crate::limits::MAX_FILE_BYTES;
-use std::collections::HashMap;
 use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf};
 use std::rc::Rc;
@@ -66,14 +66,15 @@ impl Files {
             (u64::from_le_bytes(*sum) == Digest::of(&(format, rest))).then_some(())?;
             Vec::<(String, Entry)>::decode(&mut rest)
         });
+        let entries = entries.unwrap_or_default();
         Self {
             package: package.to_owned(),
             format,
             started: SystemTime::now(),
-            cached: entries.unwrap_or_default().into_iter().collect(),
             is_dirty: false,
-            ids: HashMap::new(),
-            list: Vec::new(),
+            ids: HashMap::with_capacity_and_hasher(entries.len(), Default::default()),
+            list: Vec::with_capacity(entries.len()),
+            cached: entries.into_iter().collect(),
         }
     }
 
@@ -230,5 +231,19 @@ fn read(path: &Path) -> io::Result<String> {
         text.replace("\r\n", "\n")
     } else {
         text
+    })
+}
+
+/// Whether any Rust file under `directory` holds one of `phrases`. It reads them all without the
+/// cache, so it is only for making sure of a finding.
+pub(crate) fn mentions(directory: &Path, phrases: &[&str]) -> bool {
+    let entries = walkdir::WalkDir::new(directory).into_iter().flatten();
+    let mut sources = entries.filter(|entry| {
+        let is_readable = |file: fs::Metadata| file.is_file() && file.len() <= MAX_FILE_BYTES;
+        entry.path().extension() == Some("rs".as_ref())
+            && fs::metadata(entry.path()).is_ok_and(is_readable)
+    });
+    sources.any(|entry| {
+        read(entry.path()).is_ok_and(|text| phrases.iter().any(|phrase| text.contains(phrase)))
     })
 }

@@ -7,10 +7,10 @@ use super::outline::{Attributes, Fault, Function, Impl, Item, ItemKind, ItemPath
 use super::outline::{Receiver, TypeUse, Value, Visibility};
 use super::survey::{attribute_names, may_be_marker};
 use super::syntax;
+use crate::digest::HashSet;
 use crate::limits::MAX_CHAIN;
 use crate::marker::Marker;
 use crate::position::{Lines, Position};
-use std::collections::HashSet;
 use std::ops::Range;
 use std::rc::Rc;
 use syn::parse::{Parse, ParseStream, Parser};
@@ -20,7 +20,7 @@ pub(super) fn outline(text: &str) -> Outline {
         text,
         lines: Lines::new(text),
         faults: Vec::new(),
-        named_methods: HashSet::new(),
+        named_methods: HashSet::default(),
     };
     let mut outline = splitter.scope(Lexer::file(text));
     outline.faults = splitter.faults;
@@ -190,7 +190,7 @@ impl<'a> Splitter<'a> {
         }
         let is_generic = after_name.peek().is_some_and(|next| next.is(b'<'));
 
-        // Fragments are parsed before the name is placed, since positions are found going forward.
+        // `Lines` is only fast going forward, so positions are asked for in source order.
         let kind = match keyword.text {
             "use" => {
                 let tree = keyword.start + "use".len()..tail.header_end;
@@ -242,7 +242,7 @@ impl<'a> Splitter<'a> {
             }
             "struct" => ItemKind::Struct(is_generic),
             "enum" | "union" if name.kind == Kind::Word => ItemKind::Enum(is_generic),
-            "const" | "static" => ItemKind::Value,
+            "const" | "static" => ItemKind::Value(self.text_value(after_name.at..tail.header_end)),
             "type" if self.text[header.clone()].contains('=') => {
                 let parsed = self.parse(header, syntax::alias_target);
                 let target = parsed.map(|((parameters, ty), origin)| TypeUse {
@@ -288,6 +288,19 @@ impl<'a> Splitter<'a> {
             self.buried(&head, after_name.at..lexer.at, items);
         }
         Some(())
+    }
+
+    /// What follows the `=` in `: &str = …`.
+    fn text_value(&self, after_name: Range<usize>) -> Option<String> {
+        let mut lexer = Lexer::new(
+            self.text,
+            after_name.start.min(after_name.end)..after_name.end,
+        );
+        let is_reference = lexer.eat(":") && lexer.eat("&");
+        lexer.eat("'static");
+        let is_text = is_reference && lexer.eat("str") && lexer.eat("=");
+        (is_text && !has_long_chain(lexer.clone()))
+            .then(|| self.text[lexer.at..after_name.end].to_owned())
     }
 
     /// Whether a function could be a step's `run`, or the method of an `each` or of

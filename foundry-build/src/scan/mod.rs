@@ -10,5 +10,5 @@ mod lexer;
 pub(crate) mod outline;
 mod signature;
 mod survey;
-mod syntax;
+pub(crate) mod syntax;
 pub(crate) mod tree;

@@ -45,8 +45,8 @@ variants! {
         3 => Trait(items: Vec<Rc<Item>>),
         4 => Alias(target: TypeUse),
         5 => Function(function: Function),
-        /// A `const` or a `static`.
-        6 => Value,
+        /// A `const` or a `static`, with the source of its value if it is a `&str`.
+        6 => Value(text: Option<String>),
         7 => Import(path: ItemPath),
         8 => Glob(path: ItemPath),
         9 => Impl(block: Impl),

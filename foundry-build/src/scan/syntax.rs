@@ -8,7 +8,7 @@ use syn::parse::ParseStream;
 use syn::visit::{self, Visit};
 use syn::{Token, UseTree};
 
-pub(super) fn name(ident: &syn::Ident) -> String {
+pub(crate) fn name(ident: &syn::Ident) -> String {
     let name = ident.to_string();
     name.strip_prefix("r#").map(str::to_owned).unwrap_or(name)
 }

@@ -3,12 +3,13 @@
 use super::files::{FileId, Files};
 use super::outline::{Fault, Item, ItemKind, Outline};
 use crate::cfg::{Builds, Options};
+use crate::digest::HashMap;
 use crate::finding::{Finding, Place};
 use crate::limits::{MAX_MODULES, MAX_NESTING};
 use crate::marker::Marker;
 use crate::position::Position;
 use crate::rules::Code;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -118,14 +119,15 @@ impl<'a> Tree<'a> {
         }
         let file = &self.files.list[self.modules[id].file];
         let is_refused = matches!(file.survey().fault, Some(Fault::Limit(_)));
-        let path = file.path.clone();
         let outline = if is_refused {
             Ok(Rc::default())
         } else {
             self.files.outline(self.modules[id].file)
         };
         let outline = outline
-            .inspect_err(|error| self.unreadable(&path, error))
+            .inspect_err(|error| {
+                self.unreadable(&self.files.list[self.modules[id].file].path.clone(), error)
+            })
             .unwrap_or_default();
         outline
             .faults
@@ -138,6 +140,8 @@ impl<'a> Tree<'a> {
         let builds = self.modules[id].builds.and(self.options.all(&outline.cfg));
         self.modules[id].builds = builds;
         let mut contents = Contents::default();
+        contents.items.reserve(outline.items.len());
+        contents.by_name.reserve(outline.items.len());
         for item in &outline.items {
             let builds = builds.and(self.options.all(&item.attributes.cfg));
             if builds == Builds::NEITHER {

@@ -3,6 +3,8 @@
 use crate::package::{Package, REGISTRY, repository};
 use foundry_build::{Diagnostic, Rule};
 
+pub(crate) const NO_REGISTRY: &str = "FDRYRS024";
+
 pub(crate) struct Case {
     pub(crate) rule: &'static Rule,
     pub(crate) title: String,
@@ -17,6 +19,7 @@ pub(crate) struct Expected {
     pub(crate) column: usize,
     pub(crate) phrase: String,
     pub(crate) is_from_rustc: bool,
+    pub(crate) is_note: bool,
 }
 
 impl Case {
@@ -55,13 +58,17 @@ impl Case {
                 case.source += &format!("{code}\n");
             }
             let (what, phrase) = comment.split_once(" | ").unwrap_or((comment, ""));
-            if let Some((name, token)) = what.trim_start_matches("rustc ").split_once(' ') {
+            let finding = what
+                .trim_start_matches("rustc ")
+                .trim_start_matches("note ");
+            if let Some((name, token)) = finding.split_once(' ') {
                 case.expected.push(Expected {
                     code: name.to_owned(),
                     line: number,
                     column: code[..code.find(token).unwrap()].chars().count() + 1,
                     phrase: phrase.to_owned(),
                     is_from_rustc: what.starts_with("rustc "),
+                    is_note: what.starts_with("note "),
                 });
             }
         }
@@ -74,12 +81,21 @@ impl Case {
 
     pub(crate) fn main_rs(&self) -> String {
         let prelude = "#[allow(unused_imports)]\nuse foundry_runtime::prelude::*;";
-        format!("{}{prelude}\n{REGISTRY}\nfn main() {{}}\n", self.source)
+        let registry = if self.rule.code == NO_REGISTRY {
+            ""
+        } else {
+            REGISTRY
+        };
+        format!("{}{prelude}\n{registry}\nfn main() {{}}\n", self.source)
     }
 
     /// What the generator reports. Most cases have an agent that is in no workflow.
     pub(crate) fn diagnostics(&self) -> Vec<Diagnostic> {
         let package = Package::new(&[("src/main.rs", &self.main_rs())]);
+        package.write(
+            "Cargo.toml",
+            "[package]\nname = 'sample'\n[dependencies]\nfoundry-runtime = '*'",
+        );
         let mut diagnostics = package.report().diagnostics;
         diagnostics.retain(|found| found.code != "FDRYMAF008" || self.rule.code == found.code);
         diagnostics

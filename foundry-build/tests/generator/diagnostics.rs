@@ -1,13 +1,16 @@
 //! Every case gives exactly its findings, from the generator and from Cargo.
 
 use crate::cargo::{Message, Project};
-use crate::cases::{Case, Expected};
+use crate::cases::{Case, Expected, NO_REGISTRY};
 use crate::package::REGISTRY;
 use foundry_build::{Rule, Severity};
 
 const UNREADABLE: &str = "FDRYRS012";
 
 fn severity(expected: &Expected) -> Severity {
+    if expected.is_note {
+        return Severity::Note;
+    }
     Rule::all()
         .iter()
         .find(|rule| rule.code == expected.code)
@@ -33,6 +36,7 @@ fn the_generator_reports_exactly_what_each_case_expects() {
                 (found.code, found.line, found.column)
                     == (&expected.code, expected.line, expected.column)
                     && found.to_string().contains(&expected.phrase)
+                    && found.severity == severity(expected)
                     && !found.help.is_empty()
             });
         let found: Vec<_> = found.iter().map(ToString::to_string).collect();
@@ -73,10 +77,11 @@ fn project_of(cases: &[Case]) -> Project {
 #[test]
 fn rustc_shows_each_error_on_its_token_and_nothing_else() {
     let mut cases = Case::all();
+    // These two concern a whole package, and have tests of their own.
     cases.retain(|case| {
         case.expected
             .iter()
-            .all(|expected| expected.code != UNREADABLE)
+            .all(|expected| ![UNREADABLE, NO_REGISTRY].contains(&&*expected.code))
     });
     let checked = project_of(&cases).check(&[]);
     let messages = checked.rustc_messages();

@@ -11,6 +11,7 @@ mod exposure;
 mod golden;
 mod growth;
 mod manual;
+mod mistakes;
 mod package;
 mod scan;
 mod settings;

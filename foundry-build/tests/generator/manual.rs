@@ -9,22 +9,57 @@ const INTRODUCTION: &str = "\
 
 <!-- Generated from foundry-build/src/rules.rs and fixtures/diagnostics by `make bless`. -->
 
-One build reports every finding once, in source order, and leaves out those that only follow from
-another.
+A build reports each finding once, with its fix. rustc shows an **error** on its token, Cargo prints a
+**warning**, and a **note** is only in `diagnostics.json` and on the graph page. `#![deny(warnings)]`
+affects none of them.
 
-| Level | Shown | Can be changed |
-|---|---|---|
-| error | by rustc, on the token that causes it | no: the declaration could not take effect |
-| warning | by Cargo | yes |
-| note | only in `diagnostics.json` and on the graph page | yes |
+`#[foundry_allow(CODE)]` silences a warning or a note on a declaration and its functions. It wins over
+the levels that [`Config`](declarations.md#configuration) sets for the package.
 
-`#[foundry_allow(CODE)]` silences a warning or a note on one declaration. On a struct it also covers
-the struct's functions. In `build.rs`, `Config::allow`, `warn` and `deny` set a level for the whole
-package; `#[foundry_allow]` wins over them. See [declarations](declarations.md#configuration).
-
-After the errors, rustc prints one more, `no registry was generated`, which repeats them. The
-examples below assume `use foundry_runtime::prelude::*;`.
+Each example gives the finding, and its diff is the fix. They assume `use foundry_runtime::prelude::*;`.
 ";
+
+const AT_RUN_TIME: &str = "
+## At run time
+
+What the build cannot see is checked as an agent or a workflow is made, under FDRYMAF022, FDRYRS019,
+FDRYRS021, FDRYRS023 and FDRYRS025. The last also covers a provided instance that nothing takes, and a
+setting of another topology, such as `max_iterations` outside a group chat.
+
+A process reports each `Warning` once: through `tracing`, or on standard error if no subscriber takes
+warnings. `warnings()` lists them on a `Foundry`, `Workflow`, `Agent` or `Toolbox`.
+";
+
+/// Each line of both sources, after `-`, `+` or a space, keeping as many in common as can be.
+fn diff<'a>(old: &[&'a str], new: &[&'a str]) -> Vec<(char, &'a str)> {
+    let mut common = vec![vec![0; new.len() + 1]; old.len() + 1];
+    for i in (0..old.len()).rev() {
+        for j in (0..new.len()).rev() {
+            let kept = usize::from(old[i] == new[j]) + common[i + 1][j + 1];
+            common[i][j] = kept.max(common[i + 1][j]).max(common[i][j + 1]);
+        }
+    }
+    let (mut i, mut j, mut lines) = (0, 0, Vec::new());
+    while i < old.len() || j < new.len() {
+        let (sign, line) = match (old.get(i), new.get(j)) {
+            (Some(a), Some(b)) if a == b => (' ', a),
+            (Some(a), b) if b.is_none() || common[i + 1][j] >= common[i][j + 1] => ('-', a),
+            _ => ('+', &new[j]),
+        };
+        lines.push((sign, *line));
+        i += usize::from(sign != '+');
+        j += usize::from(sign != '-');
+    }
+    lines
+}
+
+fn example(fails: &Case, fixed: &Case) -> String {
+    let [old, new] = [fails, fixed].map(|case| case.source.lines().collect::<Vec<_>>());
+    let lines = diff(&old, &new).into_iter();
+    lines
+        .map(|(sign, line)| format!("{sign}{line}").trim_end().to_owned() + "\n")
+        .collect()
+}
 
 fn section(rule: &'static Rule) -> String {
     let cases = Case::of(rule);
@@ -47,43 +82,26 @@ fn section(rule: &'static Rule) -> String {
         "{}",
         rule.code
     );
-    let output = fails.diagnostics().into_iter().map(|found| {
-        format!(
-            "```text\n{}:{}:{}: {}\nhelp: {}\n```\n\n",
-            found.file, found.line, found.column, found.message, found.help
-        )
-    });
-    format!(
-        "\n## {}\n\n**{}** ({}). {}\n\n```rust\n{}```\n\n{}Fixed:\n\n```rust\n{}```\n",
-        rule.code,
-        rule.summary,
-        rule.severity,
-        rule.explanation,
-        fails.source,
-        output.collect::<String>(),
-        fixed.source,
-    )
+    let Rule {
+        code,
+        severity,
+        summary,
+        explanation,
+        ..
+    } = rule;
+    let example = example(fails, fixed);
+    format!("\n## {code}\n\n**{summary}** ({severity}). {explanation}\n\n```diff\n{example}```\n")
 }
 
 #[test]
 fn every_rule_is_documented_with_a_failing_and_a_fixed_example() {
-    let mut page = format!("{INTRODUCTION}\n| Code | Level | Finding |\n|---|---|---|\n");
-    for Rule {
-        code,
-        severity,
-        summary,
-        ..
-    } in Rule::all()
-    {
-        page += &format!(
-            "| [{code}](#{}) | {severity} | {summary} |\n",
-            code.to_lowercase()
-        );
-    }
-    for (code, what) in Rule::retired() {
-        page += &format!("| {code} | retired | {what} |\n");
-    }
+    let mut page = INTRODUCTION.to_owned();
     page.extend(Rule::all().iter().map(section));
-    assert_eq!(Rule::all().len(), 29 + 18);
+    page += AT_RUN_TIME;
+    page += "\n## Retired\n\n";
+    for (code, what) in Rule::retired() {
+        page += &format!("- {code}: {what}\n");
+    }
+    assert_eq!(Rule::all().len(), 29 + 25);
     assert_committed("docs/diagnostics.md", &page);
 }

@@ -32,6 +32,9 @@ pub(crate) fn expand(
     let (arguments, tokens) = (TokenStream::from(arguments), TokenStream::from(tokens));
     let scan = Scan::load();
     let item = Item::read(tokens.clone());
+    if let Some(item) = item.as_ref().filter(|_| !scan.has_run) {
+        crate::unmarked::warn_of_no_build_script(&item.name);
+    }
     let mut errors = TokenStream::new();
     let mut is_faulty = false;
     if scan.has_errors {

@@ -60,7 +60,7 @@ pub fn agent_function_group(arguments: TokenStream, item: TokenStream) -> TokenS
 /// |---|---|
 /// | `name = "…"` | the published name, in place of the struct's |
 /// | `description = "…"` | in place of the doc comment up to its first heading |
-/// | `instructions = EXPR` | any constant `&str` |
+/// | `instructions = EXPR` | any constant `&str`, which is sent as it is |
 /// | `function_types = [Type]` | the agent functions of these types |
 /// | `functions = [path]` | these agent functions |
 /// | `function_groups = ["group"]` | the agent functions in these groups |
@@ -188,7 +188,7 @@ pub fn workflow_run_termination_condition(
     expand(Role::Stop("run_stop"), arguments, item)
 }
 
-/// Silences warnings and notes about a declaration: `#[foundry_allow(FDRYMAF004)]`.
+/// Silences warnings and notes about a declaration: `#[foundry_allow(FDRYMAF008)]`.
 ///
 /// On a struct, it also covers the struct's functions. An error cannot be allowed.
 #[proc_macro_attribute]

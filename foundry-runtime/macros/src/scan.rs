@@ -18,6 +18,8 @@ pub(crate) struct Scan {
     records: HashMap<(usize, usize), Vec<Record>>,
     pub(crate) has_errors: bool,
     pub(crate) has_unmarked_errors: bool,
+    /// Whether a build script has run the generator for this package.
+    pub(crate) has_run: bool,
     /// The items that have been reported as missed, by name and line.
     missed: Mutex<HashSet<(String, usize)>>,
 }
@@ -110,7 +112,10 @@ impl Scan {
         let this_build = if is_test { "test" } else { "normal" };
         let restore = |field: &str| field.replace('\u{1f}', "\t").replace('\u{1e}', "\n");
 
-        let mut scan = Self::default();
+        let mut scan = Self {
+            has_run: !table.is_empty(),
+            ..Self::default()
+        };
         let (mut in_target, mut in_build) = (false, false);
         for row in table
             .lines()
