@@ -31,7 +31,8 @@ The data is kept in the folder REFUNDS_DIR, or else in target/refunds.";
 /// Handles requests for refunds.
 #[foundry_agent(
     name = "clerk",
-    instructions = "Refund the order that the customer names. Then say briefly what happened."
+    instructions = "Refund the order that the customer names. Then say briefly what happened.",
+    function_types = [Payments]
 )]
 struct Clerk;
 
