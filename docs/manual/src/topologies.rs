@@ -16,9 +16,9 @@ pub struct Billing;
 #[agent_group_chat_member("review", order = 1)]
 pub struct Author;
 
-#[foundry_agent(name = "reviewer", instructions = "Say APPROVED once it is right.")]
+#[foundry_agent(instructions = "If it is right, end with APPROVED on a line of its own.")]
 #[agent_group_chat_member("review", order = 2)]
-#[agent_termination_condition(KeywordTerminationCondition::new("APPROVED").for_agent("reviewer"))]
+#[agent_termination_condition(KeywordTerminationCondition::verdict("APPROVED").for_agent("Reviewer"))]
 pub struct Reviewer;
 
 #[foundry_agent(name = "drafter", instructions = "Write a headline.")]

@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use foundry_runtime::testing::{Reply, ScriptedClient};
-use foundry_runtime::{CancellationToken, ErrorKind, File, Image, Part, Usage, prelude::*};
+use foundry_runtime::{AnswerPiece, CancellationToken, ErrorKind, File, Image, Part, Usage, prelude::*};
 
 use super::{Outcome, builder};
 use crate::generated;
@@ -46,11 +46,15 @@ async fn a_session_carries_the_conversation() -> Outcome {
 
 #[tokio::test]
 async fn the_answer_streams() -> Outcome {
-    let (agent, _) = helper(["Once upon a time."]);
+    let (agent, _) = helper([Reply::text("Let me see.").and_tool_call("look", serde_json::json!({})), "Once upon a time.".into()]);
     let mut screen = String::new();
     let mut answer = agent.run("Tell me a story.").stream_answer();
     while let Some(piece) = answer.next_piece().await {
-        screen += &piece?.to_string();
+        match piece? {
+            AnswerPiece::Text(text) => screen += &text,
+            AnswerPiece::Discard => screen.clear(),
+            _ => {}
+        }
     }
 
     assert_eq!(screen, "Once upon a time.");
@@ -118,6 +122,8 @@ async fn usage_is_counted() -> Outcome {
     let result = agent.run("Hello.").token_budget(20_000).await?;
     let tokens = result.usage().total_tokens();
 
-    assert_eq!((tokens, result.stages()[0].usage.output_tokens), (42, 12));
+    assert_eq!(tokens, 42);
+    assert_eq!(result.usage_by_agent()["helper"].output_tokens, 12);
+    assert_eq!(result.usage_by_model().into_values().sum::<Usage>(), result.usage());
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use foundry_runtime::testing::{Reply, ScriptedClient};
+use foundry_runtime::testing::{Reply, Scenario, ScriptedClient};
 use foundry_runtime::{flow::Given, prelude::*};
 use serde_json::json;
 
@@ -25,14 +25,26 @@ impl Shop {
     }
 }
 
+#[foundry_agent(name = "seller", function_types = [Shop])]
+pub struct Seller;
+
 /// Imports the catalogue.
 #[agent_function]
 pub fn import(context: &ToolContext) {
     context.turn().report("progress", json!({ "percent": 50 }));
 }
 
-#[foundry_agent(name = "seller", instructions = "Sell kettles.", function_types = [Shop], functions = [import])]
-pub struct Seller;
+/// Finds a parcel.
+#[agent_function]
+pub fn track(
+    /// The number on the receipt.
+    parcel: u32,
+) -> Result<String, ToolError> {
+    Err(ToolError::new(format!("There is no parcel {parcel}.")).with_suggestion("Ask for the receipt."))
+}
+
+#[foundry_agent(name = "warehouse", functions = [import, track])]
+pub struct Warehouse;
 
 #[tokio::test]
 async fn a_tool_has_the_provided_state_and_the_callers_identity() -> Outcome {
@@ -47,8 +59,8 @@ async fn a_tool_has_the_provided_state_and_the_callers_identity() -> Outcome {
 
 #[tokio::test]
 async fn a_report_is_on_the_stream() -> Outcome {
-    let model = ScriptedClient::new().script("seller", [Reply::tool_call("import", json!({})), "Done.".into()]);
-    let run = builder(&model).build()?.agent::<Seller>().run("Import.").value(Customer(7));
+    let model = ScriptedClient::new().script("warehouse", [Reply::tool_call("import", json!({})), "Done.".into()]);
+    let run = builder(&model).build()?.agent::<Warehouse>().run("Import.");
     let mut log = Vec::new();
     let mut stream = run.stream();
     while let Some(event) = stream.next_event().await {
@@ -62,5 +74,17 @@ async fn a_report_is_on_the_stream() -> Outcome {
 
     assert_eq!(log, ["calling import", r#"progress: {"percent":50}"#]);
     assert_eq!(result.text(), "Done.");
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_model_reads_a_tool_error_and_goes_on() -> Outcome {
+    let call = Reply::tool_call("track", json!({ "parcel": 9 }));
+    let model = ScriptedClient::new().script("warehouse", [call, "Have you a receipt?".into()]);
+    let scenario = Scenario::new(builder(&model).build()?.agent::<Warehouse>());
+    scenario.say("Where is 9?").await
+        .assert_call_failed("track", "There is no parcel 9.")
+        .assert_call_failed("track", "Ask for the receipt.")
+        .assert_answered();
     Ok(())
 }
