@@ -9,8 +9,8 @@ use crate::markdown::{pages, read_page, root};
 
 static SOURCES: LazyLock<Vec<Source>> = LazyLock::new(|| sources(root()));
 
-const OTHER_LANGUAGES: [&str; 8] = [
-    "js", "json", "jsonl", "mermaid", "sh", "sql", "text", "toml",
+const OTHER_LANGUAGES: &[&str] = &[
+    "js", "json", "jsonl", "mermaid", "sh", "sql", "text", "toml", "yaml",
 ];
 
 /// Whether a test shows that the block with this info string compiles, or fails if it is marked to.
@@ -63,10 +63,5 @@ fn a_block_from_a_failing_fixture_does_not_count_under_any_marking() {
     for info in ["rust", "rust,ignore", "rust,compile_fail", "rs", "diff", ""] {
         assert!(!is_checked(&readme, info, fails), "{info}");
     }
-    assert!(is_checked(
-        &sources,
-        &readme,
-        "rust",
-        "foundry_build::generate();"
-    ));
+    assert!(is_checked(&readme, "rust", "foundry_build::generate();"));
 }
