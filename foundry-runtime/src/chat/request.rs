@@ -16,6 +16,10 @@ use crate::spec::ToolSpec;
 pub struct ChatRequest {
     /// The published name of the agent that asks. It is not sent.
     pub agent: String,
+    /// Tells apart one agent's work that goes on side by side: the run's [tag](crate::Run::tag), then
+    /// `/` and the index of each item that the call is within, outermost first. It is filled in after
+    /// middleware, if still empty, and is not sent.
+    pub tag: String,
     /// The system prompt, or empty for none.
     pub instructions: String,
     /// The conversation. Every tool call in it is followed by its result.

@@ -81,6 +81,9 @@ impl<'a> NextModelCall<'a> {
         turn.expose_to(first_source(&request.messages));
         // A hosted search is no call that could be held for approval, and its query carries data out.
         request.web_search &= turn.exposed_by().is_none();
+        if request.tag.is_empty() {
+            request.tag = turn.tag();
+        }
         turn.admit_model_call().await?;
         turn.emit(|| EventKind::ModelCallStarted {
             model: client.info().model,

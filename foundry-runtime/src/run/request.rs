@@ -109,6 +109,13 @@ impl Run {
         self.with_settings(turn.inner_settings(None))
     }
 
+    /// Starts the [`tag`](crate::ChatRequest::tag) of its model calls, nested ones included, so that a
+    /// recording gives each run its own reply to a request that several make. It is not stored.
+    pub fn tag(mut self, tag: impl Into<Arc<str>>) -> Self {
+        self.settings.tag = Some(tag.into());
+        self
+    }
+
     /// Puts the events of nested runs on its [`stream`](Self::stream) too, each with its
     /// [`path`](crate::Event::path).
     pub fn nested_events(mut self) -> Self {

@@ -47,6 +47,8 @@ struct Inner {
     /// The `Agent`, which is defined above this module and has the methods that reach it.
     agent: Option<Box<dyn Any + Send + Sync>>,
     position: Option<Box<GraphPosition>>,
+    /// The index of the item that its node runs for.
+    item: OnceLock<usize>,
     budget: OnceLock<Arc<Budget>>,
     exposed_by: OnceLock<Source>,
     cancellation: CancellationToken,
@@ -86,6 +88,7 @@ impl Turn {
             name,
             agent,
             position: position.map(Box::new),
+            item: OnceLock::new(),
             budget: OnceLock::new(),
             exposed_by: source.map_or_else(OnceLock::new, OnceLock::from),
             started_at: now(),

@@ -53,6 +53,7 @@ pub(crate) struct Settings {
     pub(crate) is_external: bool,
     /// The events of nested runs go on this run's stream.
     pub(crate) nested_events: bool,
+    pub(crate) tag: Option<Arc<str>>,
     pub(crate) requests_expire_in: Option<Duration>,
     /// That of the run around it, and once it has started all that applies to it.
     pub(crate) redaction: Option<Redaction>,
@@ -128,6 +129,23 @@ impl Settings {
 }
 
 impl Turn {
+    pub(crate) fn set_item(&self, index: usize) {
+        self.0.item.get_or_init(|| index);
+    }
+
+    /// What its requests have as their [`tag`](crate::ChatRequest::tag).
+    pub(crate) fn tag(&self) -> String {
+        let settings = &self.0.scope.settings;
+        let around = match &settings.nesting {
+            Some(nesting) => nesting.outer.tag(),
+            None => settings.tag.as_deref().unwrap_or_default().to_owned(),
+        };
+        match self.0.item.get() {
+            Some(index) => format!("{around}/{index}"),
+            None => around,
+        }
+    }
+
     pub(crate) fn redaction(&self) -> Option<&Redaction> {
         self.0.scope.settings.redaction.as_ref()
     }
@@ -149,6 +167,7 @@ impl Turn {
             budgets: self.budgets().cloned().collect(),
             is_external: false,
             nested_events: own.nested_events && nesting.is_some(),
+            tag: own.tag.clone(),
             requests_expire_in: own.requests_expire_in,
             redaction: own.redaction.clone(),
             nesting: nesting.map(Arc::new),

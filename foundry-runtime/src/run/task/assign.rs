@@ -64,6 +64,9 @@ impl<'a> Assigner<'a> {
                 .graph()
                 .and_then(|graph| self.position(graph, task.node, duty)),
         );
+        if let Some(index) = duty.item() {
+            turn.set_item(index);
+        }
         Ok(Assignment {
             assigner: self,
             node,
