@@ -1,5 +1,6 @@
 use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
 use foundry_runtime::{
     BoxFuture, ChatClient, ChatError, ChatRequest, ChatResponse, ClientInfo, Delta, DeltaSink,
@@ -93,5 +94,9 @@ impl DeltaSink for Tap<'_> {
             .unwrap_or_else(PoisonError::into_inner)
             .push(delta);
         self.sink.send(delta);
+    }
+
+    fn retrying(&self, wait: Duration) {
+        self.sink.retrying(wait);
     }
 }

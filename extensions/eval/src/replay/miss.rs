@@ -54,7 +54,8 @@ impl Index {
         Self { keys, by_word }
     }
 
-    /// The rarest words vote for the requests that have them, and the leaders are compared whole.
+    /// Words vote for the requests that have them, a rare one with more weight, and the leaders
+    /// are compared whole.
     pub(super) fn nearest(&self, key: &Key) -> Option<&Key> {
         let own = words(key);
         let mut voters: Vec<_> = own
@@ -63,8 +64,12 @@ impl Index {
             .collect();
         voters.sort_by_key(|(word, keys)| (keys.len(), *word));
         let mut votes = HashMap::from([(0, 0)]);
-        for &number in voters.iter().flat_map(|(_, keys)| *keys).take(MAX_VOTES) {
-            *votes.entry(number).or_default() += 1;
+        let ballots = voters.iter().flat_map(|(_, holders)| {
+            let weight = self.keys.len() / holders.len();
+            holders.iter().map(move |&number| (number, weight))
+        });
+        for (number, weight) in ballots.take(MAX_VOTES) {
+            *votes.entry(number).or_default() += weight;
         }
         let candidates = votes.into_iter().filter_map(|(number, votes)| {
             let candidate = self.keys.get(number)?;

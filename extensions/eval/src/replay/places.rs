@@ -11,6 +11,8 @@ use serde::{Deserialize, Serialize};
 #[serde(default)]
 pub(super) struct Asker {
     #[serde(skip_serializing_if = "String::is_empty")]
+    tag: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
     pub(super) agent: String,
     /// The recorded id of its latest tool call, unless any first reply could have had that id.
     #[serde(skip_serializing_if = "String::is_empty")]
@@ -54,6 +56,7 @@ impl CallIds {
             .find_map(|message| message.tool_calls().next());
         let id = latest.map(|call| self.0.get(&call.id).unwrap_or(&call.id));
         Asker {
+            tag: request.tag.clone(),
             agent: request.agent.clone(),
             after: id.filter(|id| *id != "call_1").cloned().unwrap_or_default(),
         }
@@ -76,16 +79,19 @@ impl Places {
         Self { unused, next_new }
     }
 
-    /// The asker's own next reply, or else one of its agent's, or else any, or else a new place.
-    pub(super) fn take(&mut self, asker: &Asker) -> usize {
-        let agent = Asker {
-            agent: asker.agent.clone(),
+    /// The asker's own next reply, or else one of its agent's under its tag, or else a new place.
+    ///
+    /// Before a new place comes anyone's, if it `may_borrow`. One who can record must not: the owner
+    /// would record another, and in a replay the two would race for them.
+    pub(super) fn take(&mut self, asker: &Asker, may_borrow: bool) -> usize {
+        let first = Asker {
             after: String::new(),
+            ..asker.clone()
         };
-        let mut of_agent = self.unused.range(&agent..).map(|(known, _)| known);
+        let next = self.unused.range(first..).map(|(known, _)| known).next();
         let nearest = (self.unused.contains_key(asker).then_some(asker))
-            .or_else(|| of_agent.next().filter(|known| known.agent == asker.agent))
-            .or_else(|| self.unused.keys().next());
+            .or(next.filter(|known| known.tag == asker.tag && known.agent == asker.agent))
+            .or(self.unused.keys().next().filter(|_| may_borrow));
         let recorded = nearest.cloned().and_then(|nearest| {
             let mut queue = self.unused.remove(&nearest)?;
             let place = queue.pop_front();

@@ -132,7 +132,7 @@ impl Tape {
             let asker = state.call_ids.asker(request);
             let places = state.places.entry((about.name.clone(), key.clone()));
             let places = places.or_insert_with(|| Places::new(recorded.iter().map(|r| &r.asker)));
-            let place = places.take(&asker);
+            let place = places.take(&asker, live.is_none());
             (asker, place, state.writer.is_some())
         };
         match (recorded.get(place), live) {

@@ -108,7 +108,7 @@ async fn branches_and_items_replay_whatever_order_they_ended_in() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn items_that_overtake_each_other_with_the_same_requests_keep_their_replies() {
+async fn runs_that_overtake_each_other_with_the_same_requests_keep_their_replies() {
     let look = |id: &str, seconds| {
         let call = Part::ToolCall(ToolCall::new(id, "look", "{}"));
         Reply::from(ChatResponse::new(Message::new(Role::Assistant, [call])))
@@ -127,19 +127,51 @@ async fn items_that_overtake_each_other_with_the_same_requests_keep_their_replie
     for mode in [Mode::Record, Mode::Replay] {
         let client = place.client(mode, live.clone());
         let look = FunctionTool::new("look", "Looks.", |_: Value, _| async { Ok("same") });
-        let graph = Workflow::graph("list", gather("start"))
-            .node(agent(&client, AgentOptions::new("each").tool(look)))
-            .node(agent(&client, AgentOptions::new("last")))
-            .edge(Edge::new("start", "each").each_in_text(|_| vec![1; 3]))
-            .edge(Edge::new("each", "last"));
-        let result = graph.build().unwrap().run("go").await.unwrap();
-        answers.push(result.text().to_owned());
+        let each = agent(&client, AgentOptions::new("each").tool(look));
+        let run = async |_| each.run("go").await.unwrap().text().to_owned();
+        answers.push(futures_util::future::join_all((0..3).map(run)).await);
     }
-    assert!(
-        answers[0].find("3rd") < answers[0].find("1st"),
-        "{answers:?}"
-    );
+    assert_eq!(answers[0], ["3rd", "1st", "2nd"]);
     assert_eq!(answers[0], answers[1]);
+}
+
+/// For each item, a step that takes as many seconds, and `clerk`, which is not shown the item.
+fn converging(client: &ReplayClient, seconds: [u64; 2]) -> Workflow {
+    let clerk = agent(client, AgentOptions::new("clerk"));
+    let each = Step::new("each", move |inputs: Inputs| {
+        let clerk = clerk.clone();
+        async move {
+            tokio::time::sleep(Duration::from_secs(*inputs.item()?)).await;
+            Ok(inputs.context().run(clerk, "same").await?.text().to_owned())
+        }
+    });
+    let graph = Workflow::graph("list", gather("start")).node(each);
+    let edge = Edge::new("start", "each").each_in_text(move |_| seconds.to_vec());
+    graph.edge(edge).build().unwrap()
+}
+
+#[tokio::test(start_paused = true)]
+async fn runs_and_items_that_ask_the_same_get_their_own_replies() {
+    let (place, live) = (
+        Place::new(),
+        ScriptedClient::new().script("clerk", ["A", "B", "C", "D", "E", "F"]),
+    );
+    let run = async |mode, tag: &str, seconds| {
+        let workflow = converging(&place.client(mode, live.clone()), seconds);
+        let result = workflow.run("go").tag(tag).await.unwrap();
+        result.output::<Vec<String>>().unwrap().concat()
+    };
+    assert_eq!(run(Mode::RecordMissing, "one", [2, 1]).await, "BA");
+    assert_eq!(run(Mode::RecordMissing, "two", [1, 2]).await, "CD");
+    assert_eq!(run(Mode::Replay, "two", [2, 1]).await, "CD");
+    assert_eq!(run(Mode::Replay, "one", [1, 2]).await, "BA");
+    assert_eq!(run(Mode::Replay, "renamed", [1, 2]).await, "BA");
+    let tags: Vec<_> = live
+        .requests()
+        .into_iter()
+        .map(|request| request.tag)
+        .collect();
+    assert_eq!(tags, ["one/1", "one/0", "two/0", "two/1"]);
 }
 
 #[tokio::test]

@@ -33,12 +33,24 @@ async fn calls(client: &ReplayClient) {
     searches(client).await;
 }
 
+async fn tagged(client: &ReplayClient, tag: &str) -> String {
+    let mut request = question("Whose?");
+    request.tag = tag.into();
+    client
+        .complete(&request, None)
+        .await
+        .unwrap()
+        .message
+        .text()
+}
+
 #[tokio::test(start_paused = true)]
 async fn it_replays() {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/eval/replay/version-1.json");
     let recording = Recording::open(path, Mode::Replay).unwrap();
     let client = recording.replay_only("model");
     calls(&client).await;
+    assert_eq!(tagged(&client, "b").await, "B");
     assert_eq!(ask(&client, "Last").await.unwrap(), "in the journal Last");
     recording.finish().unwrap();
 }
@@ -61,6 +73,9 @@ async fn write() {
         recording.client("model", || Ok(Named("m", live))).unwrap()
     };
     calls(&client(ScriptedClient::new().script("", replies))).await;
+    for (tag, reply) in [("a", "A"), ("b", "B")] {
+        tagged(&client(ScriptedClient::new().script("", [reply])), tag).await;
+    }
     let crashed = client(echo("in the journal"));
     ask(&crashed, "Last").await.unwrap();
     std::mem::forget(crashed);
