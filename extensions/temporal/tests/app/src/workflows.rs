@@ -27,7 +27,7 @@ impl Shout {
 
 #[foundry_agent]
 #[agent_group_chat_member("review", order = 2)]
-#[agent_termination_condition(KeywordTerminationCondition::new("APPROVED"))]
+#[agent_termination_condition(KeywordTerminationCondition::verdict("APPROVED"))]
 #[agent_sequence_member("pipeline", order = 3)]
 pub(crate) struct Critic;
 
