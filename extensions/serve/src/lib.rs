@@ -10,14 +10,7 @@
 //! # }
 //! ```
 //!
-//! | Route | What it does |
-//! |---|---|
-//! | `POST /agent` | Takes an AG-UI run input, and streams the run's events. |
-//! | `GET /threads` | Lists the caller's conversations. |
-//! | `GET`, `DELETE /threads/{id}` | Reads or removes one. |
-//! | `POST /uploads?name=…` | Hands a file to the [`uploads`](ServerBuilder::uploads) hook. |
-//! | `DELETE /uploads?name=…` | Hands its name to [`on_upload_removed`](ServerBuilder::on_upload_removed). |
-//! | `GET /`, `/page/…` | The [`Page`]. |
+#![doc = include_str!("protocol.md")]
 
 mod admission;
 mod agui;
