@@ -6,7 +6,6 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::transcript::digest;
 use crate::disclosure::{Disclosure, ToolDetail};
 
 // What the runtime tells the model of such a call. Its result has no other sign of it.
@@ -49,8 +48,10 @@ impl Denial {
 pub(super) struct Reasons(Arc<HashSet<u64>>);
 
 impl Reasons {
+    /// FNV-1a, which unlike the standard hasher stays the same from one release to the next.
     pub(super) fn digest(reason: &str) -> u64 {
-        digest(reason.trim())
+        let add = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
+        reason.trim().bytes().fold(0xcbf2_9ce4_8422_2325, add)
     }
 
     pub(super) fn add(&mut self, digests: &[u64]) {

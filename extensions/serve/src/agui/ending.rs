@@ -35,9 +35,9 @@ enum Stop {
     },
     LastTurn,
     IterationLimit,
-    /// The loop that leads back to `agent` was refused another pass.
+    /// The loops that lead back to these nodes were refused another pass.
     LoopBound {
-        agent: String,
+        targets: Vec<String>,
     },
 }
 
@@ -58,10 +58,9 @@ impl Ending {
             StopReason::LastTurn => Some(Stop::LastTurn),
             StopReason::IterationLimit => Some(Stop::IterationLimit),
             StopReason::Completed => {
-                let bound = run.loops().iter().find(|this| this.hit_bound);
-                bound.map(|this| Stop::LoopBound {
-                    agent: this.target.clone(),
-                })
+                let bound = run.loops().iter().filter(|this| this.hit_bound);
+                let targets: Vec<_> = bound.map(|this| this.target.clone()).collect();
+                (!targets.is_empty()).then_some(Stop::LoopBound { targets })
             }
             _ => None,
         };

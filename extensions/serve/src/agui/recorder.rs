@@ -32,6 +32,8 @@ pub(super) struct Recorder {
     /// The entries by their ids, and each step's latest stage by its run's id and its name.
     entries: HashMap<String, usize>,
     stages: HashMap<(String, String), usize>,
+    /// Each step's latest reply, until a call shows that the runtime has accepted it.
+    unconfirmed: HashMap<(String, String), String>,
     /// The ids of the replies that `of.replies` has counted.
     counted: HashSet<String>,
     unsaved_entries: BTreeSet<usize>,
@@ -60,6 +62,7 @@ impl Recorder {
             unsaved_entries: linked.map(|(&number, _)| number).collect(),
             entries: entries.map(|(&n, entry)| (entry.id.clone(), n)).collect(),
             stages: of.turn.stages.iter().map(stage).collect(),
+            unconfirmed: HashMap::new(),
             counted: HashSet::new(),
             unsaved_stages: BTreeSet::new(),
             is_urgent: false,
@@ -87,6 +90,8 @@ impl Recorder {
                 let agent = name.clone();
                 self.add(message_id, path, Author { agent, round });
                 self.count(path, message_id);
+                let step = stage_key(path, &round.step_name(name));
+                self.unconfirmed.insert(step, message_id.clone());
             }
             Event::TextMessageContent { message_id, delta } => {
                 if let Some(entry) = self.entry(message_id) {
@@ -99,6 +104,8 @@ impl Recorder {
                 parent_message_id,
                 metadata,
             } => {
+                let Author { agent, round } = &metadata.foundry;
+                (self.unconfirmed).remove(&stage_key(path, &round.step_name(agent)));
                 self.count(path, parent_message_id.as_ref().unwrap_or(tool_call_id));
                 if !self.is_in_history(path) {
                     let entry = self.add(tool_call_id, path, metadata.foundry.clone());
@@ -233,6 +240,14 @@ impl Recorder {
     }
 
     fn finish_stage(&mut self, path: &[ShownRun], step_name: &str, end: &StageEnd) {
+        // The whole reply that a step fails on may be one that middleware has withheld.
+        let last = self.unconfirmed.remove(&stage_key(path, step_name));
+        let last = last.filter(|_| end.status == StageStatus::Failed);
+        if let Some(entry) = last.and_then(|id| self.entry(&id))
+            && entry.remark != Some(Remark::Unfinished)
+        {
+            entry.text.clear();
+        }
         if let Some(stage) = self.stage(path, step_name) {
             (stage.status, stage.usage) = (end.status, end.usage);
             stage.duration_ms += end.duration_ms;
@@ -276,16 +291,18 @@ impl Recorder {
         session: &Session,
     ) -> Result<(), Error> {
         let is_conversation = self.of.is_conversation;
+        let is_shown_elsewhere =
+            |entry: &Entry| is_answered || (is_conversation && entry.path.is_empty());
         let mut change = self.change(|entry| match entry.remark {
             // What a finished run cut off, it did not need.
             Some(Remark::Unfinished) => !is_answered,
             Some(_) => true,
             None if entry.call.is_some() => true,
-            None => !is_answered && !(is_conversation && entry.path.is_empty()),
+            None => !(entry.text.is_empty() || is_shown_elsewhere(entry)),
         });
         for (_, entry) in &mut change.entries {
-            let is_shown_elsewhere = is_answered || (is_conversation && entry.path.is_empty());
-            if is_shown_elsewhere && entry.remark.is_some_and(|it| it != Remark::Unfinished) {
+            if is_shown_elsewhere(entry) && entry.remark.is_some_and(|it| it != Remark::Unfinished)
+            {
                 entry.text.clear();
                 // Of a sequence or graph it follows the answer.
                 entry.after = entry.after.max(usize::from(!is_conversation));

@@ -10,10 +10,11 @@ let shown = null;
 
 const forgetAllBut = (kept) => saved.names().forEach((name) => name !== kept && saved.remove(name));
 
-/** Only a new document is sure to hold nothing. This one is emptied, since Back can show it again. */
+/** Only a new document is sure to hold nothing. This one is hidden, since Back can show it again. */
 function leave(go) {
   addEventListener("pageshow", () => location.reload());
-  document.body.replaceChildren();
+  saved.close();
+  [document.title, document.body.hidden] = [shown.title, true];
   go();
 }
 

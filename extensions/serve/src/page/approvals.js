@@ -61,7 +61,8 @@ function approvalParts({ metadata, responseSchema }, finish) {
   };
   return {
     heading: [" wants to call ", element("code", {}, tool)],
-    body: [source, shown, fields?.node],
+    // The warning is last, so that it is on a small screen together with Approve.
+    body: [shown, fields?.node, source],
     controls: [
       reason,
       button("Deny", { "aria-label": `Deny ${tool}` }, deny),

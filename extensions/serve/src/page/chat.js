@@ -8,7 +8,9 @@ const INTERRUPTED = "It may or may not have taken effect.";
 
 const list = byId("messages");
 const scroller = byId("scroller");
-const [texts, calls, writing] = [new Map(), new Map(), new Set()];
+const [texts, calls] = [new Map(), new Map()];
+/** The ids of the replies that are streaming, and of the latest turn's stored calls that have no result. */
+const [writing, unfinished] = [new Set(), new Set()];
 
 // The view follows new text until the reader scrolls up.
 let follows = true;
@@ -80,7 +82,10 @@ function addCall(id, author, tool, state) {
 }
 
 function setArguments(id, text) {
-  calls.get(id).querySelector(".arguments").textContent = pretty(text);
+  const shown = (calls.get(id).querySelector(".arguments").textContent = pretty(text));
+  // The values alone tell one call of a tool from the next.
+  const values = shown.slice(0, 400).replace(/^\s*"[^"\n]*": /gm, "").replace(/["{}[\]]/g, "");
+  calls.get(id).querySelector("code").dataset.values = values.replace(/\s+/g, " ").trim();
 }
 
 function markCall(id, state, why = state === "interrupted" ? INTERRUPTED : "") {
@@ -94,6 +99,7 @@ function finishCall(id, result) {
   const { content, reason, correctedArguments, proposedArguments, files = [] } = result;
   const call = calls.get(id);
   if (!call) return;
+  unfinished.delete(id);
   const state = outcomeOf(result);
   markCall(id, correctedArguments || proposedArguments ? `${state}, corrected` : state, reason);
   if (correctedArguments) setArguments(id, correctedArguments);
@@ -135,8 +141,9 @@ function splitAtInputs(messages) {
   return groups;
 }
 
-/** One turn's messages, with the entries of its `turns` among them. */
-function addTurn(messages, turns, open) {
+/** One turn's messages, with the entries of its `turns` among them. `latest` is the state of its open calls. */
+function addTurn(messages, turns, latest) {
+  const [known, open] = [calls.size, latest ?? "interrupted"];
   const entries = turns.flatMap((turn) => turn.entries).sort((a, b) => (a.after ?? 0) - (b.after ?? 0));
   let replies = 0;
   for (const message of messages) {
@@ -147,6 +154,7 @@ function addTurn(messages, turns, open) {
     addMessage(message, open);
   }
   for (const entry of entries) addEntry(entry, open);
+  for (const [id, call] of latest ? [...calls].slice(known) : []) if (call.dataset.state === open) unfinished.add(id);
   for (const { end, dropped, entries } of turns) if (end && !(dropped && entries.length === 0)) addEnding(end);
 }
 
@@ -155,7 +163,7 @@ export function show({ messages, turns, run, interrupts, isElsewhere }, unsaved)
   const opened = [...calls].filter(([, call]) => call.open).map(([id]) => id);
   for (const id of writing) finish(texts.get(id));
   list.replaceChildren();
-  for (const kept of [texts, calls, writing]) kept.clear();
+  for (const kept of [texts, calls, writing, unfinished]) kept.clear();
   const latest = isElsewhere ? "running" : run?.status === "paused" ? "waiting" : "interrupted";
   const left = [...turns, ...unsaved].sort((a, b) => a.at - b.at);
   const groups = splitAtInputs(messages);
@@ -163,20 +171,22 @@ export function show({ messages, turns, run, interrupts, isElsewhere }, unsaved)
     const own = [];
     while (left[0]?.at <= positionOf(group[0])) {
       const turn = left.shift();
-      if (turn.dropped) addTurn([], [turn], "interrupted");
+      if (turn.dropped) addTurn([], [turn]);
       else own.push(turn);
     }
-    addTurn(group, own, group === groups.at(-1) && !own.some((turn) => turn.end) ? latest : "interrupted");
+    addTurn(group, own, group === groups.at(-1) && !own.some((turn) => turn.end) ? latest : null);
   }
-  for (const turn of left) addTurn([], [turn], turn.end ? "interrupted" : latest);
+  for (const turn of left) addTurn([], [turn], turn.end ? null : latest);
   if (run?.stopReason) addEnding(run);
   for (const { toolCallId } of interrupts) markCall(toolCallId, "waits for approval");
   for (const id of opened) calls.get(id)?.setAttribute("open", "");
 }
 
-/** Shows a message that is on its way. */
+/** Shows a message that is on its way, and that denies the calls which wait. */
 export function say(text) {
   follows = true;
+  for (const id of unfinished) if (calls.get(id).dataset.state.startsWith("wait")) markCall(id, "denied");
+  unfinished.clear();
   addUser(text);
 }
 
@@ -192,10 +202,7 @@ export function breakOff() {
 
 /** A member that goes on has had its answers, and takes up the calls that it had left open. */
 function resumeCalls(author) {
-  for (const [id, call] of calls) {
-    const isOpen = /^wait/.test(call.dataset.state) && call.parentNode.dataset.author === author;
-    if (isOpen) markCall(id, "running");
-  }
+  for (const id of unfinished) if (calls.get(id).parentNode.dataset.author === author) markCall(id, "running");
 }
 
 /** `path` has the nested runs that the event happened in. */

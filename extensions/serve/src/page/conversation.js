@@ -40,7 +40,7 @@ function notify(text, canContinue = false) {
 
 /** What a conversation that is not running here has to tell the user, and whether it can go on. */
 function noticeOf({ run, turns, interrupts, problem, isElsewhere }) {
-  if (isElsewhere) return ["This conversation is running in another window."];
+  if (isElsewhere) return [`${problem ?? ""} This conversation is running in another window.`.trim()];
   const isUnfinished = run && run.status !== "completed" && interrupts.length === 0;
   const latest = turns.at(-1);
   // Its message is in the box again, and sending that is the way on.

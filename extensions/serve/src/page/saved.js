@@ -5,10 +5,11 @@ import { parseJson } from "./dom.js";
 const prefix = `foundry ${new URL("..", import.meta.url).pathname} `;
 /** Stands in for the browser's storage when that is full or forbidden. */
 const known = new Map();
+let isClosed = false;
 
 function stored(use) {
   try {
-    return use(sessionStorage);
+    return isClosed ? undefined : use(sessionStorage);
   } catch {
     return undefined;
   }
@@ -20,6 +21,11 @@ for (const [key, text] of stored(Object.entries) ?? []) {
 
 export const get = (name) => known.get(name);
 export const names = () => [...known.keys()];
+
+/** For a page that is leaving: what its last requests bring must not reach the next user. */
+export function close() {
+  isClosed = true;
+}
 
 export function set(name, value) {
   known.set(name, value);

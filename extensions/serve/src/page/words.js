@@ -35,7 +35,7 @@ const STOPS = {
   terminated: ({ agent, condition }) => `${nameOf(agent)} ended this turn with ${condition.replaceAll("`", '"')}.`,
   last_turn: () => "The group ran out of turns before anyone ended the discussion.",
   iteration_limit: () => "The agent reached its limit of attempts before it was done.",
-  loop_bound: ({ agent }) => `The loop back to ${nameOf(agent)} reached its limit of passes.`,
+  loop_bound: ({ targets }) => targets.map((name) => `The loop back to ${nameOf(name)} reached its limit of passes.`).join(" "),
 };
 const UNFINISHED = {
   cancelled: "This turn was stopped.",

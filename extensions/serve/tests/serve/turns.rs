@@ -2,13 +2,15 @@
 
 use std::time::Duration;
 
-use foundry_runtime::{Runner, Sessions, Workflow};
+use foundry_runtime::middleware::Fallback;
+use foundry_runtime::testing::{Reply, ScriptedClient};
+use foundry_runtime::{AgentOptions, ChatError, ChatErrorKind, Runner, Sessions, Workflow};
 use foundry_serve::{Server, ToolDetail};
 use serde_json::{Value, json};
 
 use crate::client::{Client, Events, saying, start};
 use crate::moods::{HALF, doomed, moody, review, story};
-use crate::runners::Shop;
+use crate::runners::{Shop, agent};
 use crate::shapes::{answer, boss, inbox};
 use crate::teller::{cancelled, resolved};
 
@@ -40,15 +42,13 @@ const BATCH: [&str; 3] = ["refund done", "find_order done", "refund done"];
 
 #[tokio::test]
 async fn calls_outlast_their_turn_and_their_server_however_it_ended() {
-    let runners: [(fn(&Shop) -> Runner, Value); 3] = [
-        (|shop| shop.graph().into(), Value::Null),
-        (|shop| doomed(shop).into(), json!("failed")),
-        (
-            |shop| boss(shop.agent("clerk"), "refund two").into(),
-            Value::Null,
-        ),
+    let runners: [fn(&Shop) -> Runner; 3] = [
+        |shop| shop.graph().into(),
+        |shop| doomed(shop).into(),
+        |shop| boss(shop.agent("clerk"), "refund two").into(),
     ];
-    for (runner, status) in runners {
+    let statuses = [Value::Null, json!("failed"), Value::Null];
+    for (runner, status) in runners.into_iter().zip(statuses) {
         let (shop, sessions) = (Shop::new(), Sessions::in_memory());
         let server = || start(Server::builder(runner(&shop)).sessions(sessions.clone()));
         let client = server().await;
@@ -262,4 +262,41 @@ async fn a_late_turn_sends_no_more_turns_than_an_early_one() {
     }
     assert_eq!(copy.len(), 6);
     assert_eq!(client.settled("t").await["turns"], json!(copy));
+}
+
+#[tokio::test]
+async fn a_fallback_is_a_retry_without_a_wait() {
+    let down = Reply::error(ChatError::new(ChatErrorKind::Server, "down"));
+    let spare = Fallback::new(ScriptedClient::new().script("ada", ["Here."]));
+    let model = ScriptedClient::new().script("ada", [down]);
+    let ada = agent(model, AgentOptions::new("ada").middleware(spare));
+    let events = start(Server::builder(ada)).await.say("t", "hi").await;
+    let retry = json!({ "agent": "ada", "waitMs": 0.0 });
+    assert_eq!(events.custom("foundry.retry"), [retry]);
+}
+
+/// Users' stores hold changes in this form, so every later release must read it.
+#[tokio::test]
+async fn a_stored_change_is_read_whole() {
+    let (ada, sessions) = (Shop::speaker("ada"), Sessions::in_memory());
+    let session = sessions.open("local", "t").unwrap();
+    for said in ["one", "two"] {
+        ada.run(said).session(&session).await.unwrap();
+    }
+    let result = json!({ "content": "", "isError": true, "denied": true, "reason": "No." });
+    let call =
+        json!({ "name": "pay", "arguments": "{}", "parentMessageId": "m", "result": result });
+    let path = json!([{ "id": "1", "runner": "inner", "node": "ada", "item": 0 }]);
+    let entries = json!([
+        { "id": "m", "after": 0, "agent": "ada", "pass": 2, "text": "Hal", "remark": "unfinished" },
+        { "id": "c", "after": 1, "agent": "bo", "path": path, "call": call },
+    ]);
+    let end = json!({ "status": "completed", "stopReason": { "type": "loop_bound", "targets": ["ada"] } });
+    let numbered = json!([[0, entries[0]], [1, entries[1]]]);
+    let change = json!({ "turn": 0, "at": 0, "detail": 1, "entries": numbered, "end": end });
+    let stored = session.set_state("<foundry-serve>", "turns-0", change);
+    stored.await.unwrap();
+    let client = start(Server::builder(ada).sessions(sessions)).await;
+    let turns = json!([{ "at": 0, "entries": entries, "end": end }]);
+    assert_eq!(client.settled("t").await["turns"], turns);
 }

@@ -1,6 +1,6 @@
 // Signing in and out, and a change of user.
 
-const { SERVER_URL, assert, draft, inspect, pageTest, press, say, send, texts } = require("./harness.cjs");
+const { SERVER_URL, asked, assert, draft, inspect, pageTest, press, say, send, texts } = require("./harness.cjs");
 
 const user = (page, name) => page.locator("#user").getByText(name).waitFor();
 const everything = (page) => page.evaluate(() => JSON.stringify([document.documentElement.textContent, sessionStorage, document.getElementById("draft").value]));
@@ -44,7 +44,9 @@ pageTest("signing out clears the screen, drafts and attachments", "/private#toke
   await leaveSecrets(page);
   assert.doesNotMatch(page.url(), /token/);
   await press(page, "New");
-  await press(page, "Sign out");
+  await send(page, "wait");
+  await page.locator(".call[data-state=running]").waitFor();
+  assert.match(await asked(page, true, () => press(page, "Sign out")), /stops what is still running/);
   await page.getByLabel("Access token").waitFor();
   assert.doesNotMatch(await everything(page), /secret|dave/);
   await page.goBack();

@@ -1,6 +1,6 @@
 // Finding, switching and deleting conversations.
 
-const { PHONE, SERVER_URL, asked, assert, inspect, pageTest, press, say, texts } = require("./harness.cjs");
+const { PHONE, SERVER_URL, asked, assert, inspect, look, pageTest, press, say, texts } = require("./harness.cjs");
 
 const titles = (page) => texts(page, "#threads span");
 const listed = (page, count) => page.waitForFunction((count) => document.querySelectorAll("#threads a").length === count, count);
@@ -26,7 +26,7 @@ pageTest("all 126 conversations can be reached and searched by title", "/private
   await page.getByText("No title has those words.").waitFor();
   await page.getByLabel("Search titles").fill("ORDER 77");
   await listed(page, 1);
-  await inspect(page, "narrow-list");
+  await look(page, "narrow-list");
   for (const key of ["Tab", "Tab", "Enter"]) await page.keyboard.press(key);
   await page.locator(".user").getByText("Order 77").waitFor();
   assert.match(await page.title(), /^Order 77 has/);

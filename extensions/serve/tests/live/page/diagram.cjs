@@ -1,10 +1,10 @@
 // The drawing of the workflow, and the list of its stages.
 
-const { PHONE, assert, idle, inspect, names, pageTest, press, release, reload, say, send, texts } = require("./harness.cjs");
+const { PHONE, assert, idle, inspect, look, names, pageTest, press, release, reload, say, send, texts } = require("./harness.cjs");
 
 pageTest("a conversation with transfers and an approval", "/showcase", async (page) => {
   await page.getByText("Send a message to begin.").waitFor();
-  await inspect(page, "empty");
+  await look(page, "empty");
   await say(page, "Where is order A-1042?");
   await say(page, "Thanks. I think I was charged twice for it.");
   const check = async () => {
@@ -22,7 +22,7 @@ pageTest("a conversation with transfers and an approval", "/showcase", async (pa
   await reload(page);
   await check();
   await page.setViewportSize(PHONE);
-  await inspect(page, "narrow");
+  await look(page, "narrow");
   await press(page, "Workflow");
   assert.ok(await page.locator("#topology svg").isVisible());
   await inspect(page, "narrow-workflow");
@@ -45,7 +45,7 @@ for (const [name, [nodes, edges, taken]] of Object.entries(drawings)) {
     );
     const touch = (a, b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
     assert.equal(boxes.filter((a) => boxes.every((b) => a === b || !touch(a, b))).length, nodes);
-    if (["graph", "tangle"].includes(name)) await inspect(page, name);
+    if (["graph", "tangle"].includes(name)) await look(page, name);
   });
 }
 
@@ -68,7 +68,7 @@ pageTest("items, nested runs and passes show as they run", "/inbox", async (page
   assert.deepEqual(await texts(page, ".approval b"), ["handle · item 3 › clerk"]);
   await press(page, "Approve refund");
   await idle(page);
-  await inspect(page, "passes");
+  await look(page, "passes");
   for (const _ of ["as streamed", "as stored"]) {
     assert.deepEqual(await texts(page, ".note"), ["", "3 of 3", "pass 3 · at bound", "pass 3", "pass 2 · at bound", "3 of 3", "3 of 3"]);
     assert.equal(await page.locator(".edge[data-state=taken]").count(), 7);
@@ -82,5 +82,5 @@ pageTest("items, nested runs and passes show as they run", "/inbox", async (page
   }
   await page.setViewportSize(PHONE);
   await press(page, "Workflow");
-  await inspect(page, "narrow-nested");
+  await look(page, "narrow-nested");
 }, { viewport: { width: 1120, height: 1100 } });

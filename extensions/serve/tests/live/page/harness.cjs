@@ -64,20 +64,25 @@ async function reload(page) {
   await page.locator("#stages li").first().waitFor({ state: "attached" });
 }
 
-/** Checks accessibility and that nothing sticks out of the window. */
-async function inspect(page, name) {
+/** Checks that nothing sticks out of the window. */
+async function look(page, name) {
   await texts(page, ".text");
   await page.evaluate(() => document.getAnimations().forEach((animation) => animation.cancel()));
   if (SCREENSHOTS) await page.screenshot({ path: `${SCREENSHOTS}/${name}.png` });
-  await page.evaluate(axe.source);
-  // It takes a link to `#thread=…` for one that skips to a part of the page.
-  const { violations } = await page.evaluate(() => axe.run({ preload: false, rules: { "skip-link": { enabled: false } } }));
-  assert.deepEqual(violations.map(({ id, nodes }) => `${id}: ${nodes[0].html}`), []);
   const fits = () =>
     [document.documentElement, document.getElementById("scroller")].every(
       (box) => box.scrollWidth <= box.clientWidth,
     );
   assert.ok(await page.evaluate(fits));
+}
+
+/** Checks accessibility too, which takes far longer. */
+async function inspect(page, name) {
+  await look(page, name);
+  await page.evaluate(axe.source);
+  // It takes a link to `#thread=…` for one that skips to a part of the page.
+  const { violations } = await page.evaluate(() => axe.run({ preload: false, rules: { "skip-link": { enabled: false } } }));
+  assert.deepEqual(violations.map(({ id, nodes }) => `${id}: ${nodes[0].html}`), []);
 }
 
 /** Runs `act`, answers the question that the browser then asks, and gives that question. */
@@ -119,6 +124,6 @@ const notice = (page, text) => page.locator("#notice").getByText(text).waitFor()
 const PHONE = { width: 360, height: 700 };
 
 module.exports = {
-  ...{ PHONE, SERVER_URL, asked, assert, draft, idle, inspect, lastText, names, notice, pageTest },
+  ...{ PHONE, SERVER_URL, asked, assert, draft, idle, inspect, lastText, look, names, notice, pageTest },
   ...{ press, release, reload, say, send, texts, throughRelay },
 };

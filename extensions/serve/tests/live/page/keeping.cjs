@@ -1,6 +1,6 @@
 // The page loses nothing: words on the screen, messages, drafts and answers.
 
-const { assert, draft, idle, inspect, names, notice, pageTest, press, release, reload, say, send, texts, throughRelay } = require("./harness.cjs");
+const { assert, draft, idle, inspect, look, names, notice, pageTest, press, release, reload, say, send, texts, throughRelay } = require("./harness.cjs");
 
 pageTest("the active agent is lit, and a stopped turn can be continued", "/desk", async (page) => {
   await send(page, "wait");
@@ -8,12 +8,13 @@ pageTest("the active agent is lit, and a stopped turn can be continued", "/desk"
   await page.locator("#stages .tool").waitFor();
   assert.deepEqual(await names(page, ".node[data-status=running]"), ["billing"]);
   assert.deepEqual(await names(page, ".edge[data-state=taken]"), ["triage → billing"]);
-  await inspect(page, "running");
+  await look(page, "running");
   await press(page, "Stop");
   await notice(page, "This turn was stopped.");
   assert.deepEqual(await texts(page, ".call .state"), ["interrupted"]);
-  await release();
   await press(page, "Continue");
+  await page.locator(".call[data-state=running]").waitFor();
+  await release();
   await idle(page);
   assert.deepEqual(await texts(page, ".text"), ["That is done."]);
 });
@@ -27,7 +28,7 @@ pageTest("Stop keeps the finished and the unfinished words", "/story", async (pa
   await press(page, "Stop");
   await notice(page, "This turn was stopped.");
   assert.deepEqual(await texts(page, ".text, .remark"), STORY);
-  await inspect(page, "stopped");
+  await look(page, "stopped");
   await say(page, "hello");
   await reload(page);
   assert.deepEqual(await texts(page, ".text, .remark, .ending"), [...STORY, "This turn was stopped.", "Fine."]);
@@ -40,7 +41,7 @@ pageTest("a model's broken stream keeps its words, and gives the message back", 
   assert.deepEqual(await texts(page, ".text, .remark"), STORY.slice(1));
   assert.equal(await draft(page), "break");
   assert.ok(await page.locator("#continue").isHidden());
-  await inspect(page, "broken");
+  await look(page, "broken");
 });
 
 for (const hasDied of [false, true]) {
@@ -69,7 +70,7 @@ pageTest("a message that did not get through is put back", "/", async (page) => 
   await say(page, "fail");
   await notice(page, "model is not available");
   assert.equal(await draft(page), "fail");
-  await inspect(page, "failed");
+  await look(page, "failed");
   await page.context().setOffline(true);
   await say(page, "hello");
   await notice(page, "The server cannot be reached.");
@@ -86,7 +87,7 @@ pageTest("a message from a tab that has not seen a request is put back", "/", as
   await notice(page, "Your message was not sent: this conversation now waits for an answer.");
   assert.equal(await draft(page), "and another thing");
   assert.deepEqual(await texts(page, ".user p, .approval b"), ["hello", "refund", "clerk"]);
-  await inspect(page, "second-tab");
+  await look(page, "second-tab");
 });
 
 pageTest("a denial's reason outlasts a server that is down, and shows beside its call", "/", async (page) => {

@@ -1,6 +1,6 @@
 // Approvals, corrections and questions.
 
-const { PHONE, assert, idle, inspect, lastText, notice, pageTest, press, reload, say, texts } = require("./harness.cjs");
+const { PHONE, assert, idle, inspect, lastText, look, notice, pageTest, press, reload, say, texts } = require("./harness.cjs");
 
 pageTest("each pass asks for its own approval", "/passes", async (page) => {
   await say(page, "go");
@@ -53,7 +53,7 @@ pageTest("a call is corrected, on a card that names its untrusted source", "/tel
   assert.match((await texts(page, ".approval pre"))[0], /"cents": 2000/);
   await inspect(page, "correction");
   await page.setViewportSize(PHONE);
-  await inspect(page, "narrow-correction");
+  await look(page, "narrow-correction");
   const [deny, approve] = await Promise.all(["Deny pay", "Approve pay"].map((name) => page.getByLabel(name, { exact: true }).boundingBox()));
   assert.equal(deny.y, approve.y);
   await reload(page);
@@ -88,7 +88,7 @@ pageTest("lists of choices and inner objects get inputs too, on a phone", "/tell
   await reload(page);
   await press(page, "Answer");
   await inspect(page, "narrow-form");
-  assert.equal(await page.locator("label :invalid").count(), 1);
+  assert.equal(await page.locator(".approval :invalid").count(), 1);
   await page.getByLabel("extra").fill("");
   await press(page, "Answer");
   await idle(page);

@@ -1,6 +1,6 @@
 // The page says what really happened.
 
-const { SERVER_URL, asked, assert, draft, idle, inspect, names, notice, pageTest, press, reload, say, send, texts } = require("./harness.cjs");
+const { SERVER_URL, asked, assert, draft, idle, inspect, look, names, notice, pageTest, press, reload, say, send, texts } = require("./harness.cjs");
 
 const BATCH = ["done", "done", "done"];
 
@@ -35,7 +35,7 @@ pageTest("a graph's calls stay with their turn", "/graph", async (page) => {
     assert.deepEqual(order, ["refund two", "refund", "find_order", "refund", answer, "find", "find_order", answer, "thanks", answer]);
     await reload(page);
   }
-  await inspect(page, "kept-calls");
+  await look(page, "kept-calls");
 });
 
 pageTest("an answer that is not sent says so, and a message asks before it denies", "/", async (page) => {
@@ -61,7 +61,7 @@ pageTest("a group that runs out of turns does not look approved", "/review", asy
   await say(page, "no");
   const ranOut = await tick();
   assert.match(await page.locator("#ending").textContent(), /ran out of turns/);
-  await inspect(page, "out-of-turns");
+  await look(page, "out-of-turns");
   await say(page, "APPROVED");
   assert.notEqual(await tick(), ranOut);
   await reload(page);
@@ -94,7 +94,7 @@ pageTest("a model that is retried or slow is said to be", null, async (page) => 
   await page.locator(".node[data-status=running]").waitFor();
   await page.clock.fastForward(6000);
   await page.locator("#progress").getByText("The model is slow to answer for moody.").waitFor();
-  await inspect(page, "slow");
+  await look(page, "slow");
 });
 
 pageTest("a stage's time leaves out the wait for approval", "/", async (page) => {
@@ -121,5 +121,5 @@ pageTest("markup from a model, a user or the host stays text", "/", async (page)
     assert.match(await page.title(), /^a <img .* · <b>Shop<\/b>$/);
     await reload(page);
   }
-  await inspect(page, "markup");
+  await look(page, "markup");
 });
