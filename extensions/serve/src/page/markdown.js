@@ -21,6 +21,8 @@ const waiting = new Set();
 const remembered = new Map();
 let rememberedLength = 0;
 let isParsing = false;
+/** Ends the pause between two requests. */
+let wake = () => {};
 
 /** Makes the children of `parent` match `nodes`, and keeps those that do, with any selection. */
 function patch(parent, nodes, first = parent.firstChild) {
@@ -105,7 +107,8 @@ function takeBatch() {
     const isWhole = !streaming.has(view);
     const closed = isWhole ? { blocks: 0, length: 0 } : view.closed;
     length += view.text.length - closed.length;
-    if (batch.length === BATCH.texts || (batch.length > 0 && length > BATCH.length)) break;
+    const isFull = batch.length === BATCH.texts || length > BATCH.length || view.goesAlone || batch[0]?.view.goesAlone;
+    if (batch.length > 0 && isFull) break;
     waiting.delete(view);
     view.asked = view.text.length;
     batch.push({ view, isWhole, closed, text: view.text.slice(closed.length) });
@@ -113,11 +116,15 @@ function takeBatch() {
   return batch;
 }
 
-function takeAnswer({ view, isWhole, closed, text }, answer) {
+function takeAnswer({ view, isWhole, closed, text }, answer, wasAlone) {
   if (answer) {
     draw(view, closed.blocks, answer.blocks, closed.length + text.length);
     view.closed = { blocks: closed.blocks + answer.closedBlocks, length: closed.length + answer.closedLength };
     if (isWhole && remembered.has(text)) remember(text, { blocks: answer.blocks, parsed: text.length, isWhole });
+  } else if (!wasAlone) {
+    // The texts of a request share a limit, which another may have used up.
+    view.goesAlone = true;
+    waiting.add(view);
   } else {
     view.isTooLarge = true;
     waiting.delete(view);
@@ -137,14 +144,14 @@ async function parseWaiting() {
         body: JSON.stringify({ texts: batch.map(({ text }) => text) }),
         signal: AbortSignal.timeout(TIMEOUT_MS),
       });
-      (await response.json()).forEach((answer, index) => takeAnswer(batch[index], answer));
+      (await response.json()).forEach((answer, index) => takeAnswer(batch[index], answer, batch.length === 1));
       pause = PACE_MS;
     } catch {
       for (const { view } of batch) waiting.add(view);
       for (const view of waiting) view.node.isConnected ? stopWaiting(view) : waiting.delete(view);
       pause = Math.min(pause * 4, MAX_RETRY_MS);
     }
-    if (streaming.size > 0 || pause > PACE_MS) await new Promise((resolve) => setTimeout(resolve, pause));
+    if (streaming.size > 0 || pause > PACE_MS) await new Promise((resolve) => setTimeout((wake = resolve), pause));
   }
   isParsing = false;
 }
@@ -177,6 +184,8 @@ export function markdown(text = "") {
     remember(text, known);
     enqueue(view);
   }
+  // A new reply suggests that a server which was down is back.
+  wake();
   return node;
 }
 
