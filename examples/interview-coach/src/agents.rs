@@ -29,8 +29,6 @@ pub(crate) struct Coach;
 #[agent_handoffs_to(BehaviouralInterviewer)]
 #[agent_handoffs_to(TechnicalInterviewer)]
 #[agent_handoffs_to(Summariser)]
-// The cycles are meant: every specialist can give the conversation back.
-#[foundry_allow(FDRYMAF004)]
 pub(crate) struct Triage;
 
 /// Sets the interview up, and takes a CV or a job description.

@@ -67,7 +67,8 @@ async function inspect(name) {
     await page.evaluate(() => document.getAnimations().forEach((animation) => animation.cancel()));
     if (SCREENSHOTS) await page.screenshot({ path: `${SCREENSHOTS}/coach-${name}-${device}.png` });
     await page.evaluate(axe.source);
-    const { violations } = await page.evaluate(() => axe.run({ preload: false }));
+    // axe takes a link to `#thread=…` for one that skips to a part of the page.
+    const { violations } = await page.evaluate(() => axe.run({ preload: false, rules: { "skip-link": { enabled: false } } }));
     assert.deepEqual(violations.map(({ id, nodes }) => `${id}: ${nodes[0].html}`), []);
     const boxes = page.locator("html, #scroller, dialog[open] [role=region]");
     assert.ok(await boxes.evaluateAll((all) => all.every((box) => box.scrollWidth <= box.clientWidth)));

@@ -75,13 +75,15 @@ function addPlain(view, text) {
   plain.firstChild.appendData(text);
 }
 
-function remember(text, known) {
+/** Notes how a finished text looks, unless a better form of it is known. */
+function remember({ text, blocks, parsed }, isWhole = false) {
+  if (remembered.get(text)?.isWhole) return;
   if (!remembered.has(text)) rememberedLength += text.length;
   if (rememberedLength > MAX_REMEMBERED_LENGTH) {
     remembered.clear();
     rememberedLength = text.length;
   }
-  remembered.set(text, known);
+  remembered.set(text, { blocks: [...blocks], parsed, isWhole });
 }
 
 function stopWaiting(view) {
@@ -120,7 +122,7 @@ function takeAnswer({ view, isWhole, closed, text }, answer, wasAlone) {
   if (answer) {
     draw(view, closed.blocks, answer.blocks, closed.length + text.length);
     view.closed = { blocks: closed.blocks + answer.closedBlocks, length: closed.length + answer.closedLength };
-    if (isWhole && remembered.has(text)) remember(text, { blocks: answer.blocks, parsed: text.length, isWhole });
+    if (!streaming.has(view)) remember(view, isWhole && view.parsed === view.text.length);
   } else if (!wasAlone) {
     // The texts of a request share a limit, which another may have used up.
     view.goesAlone = true;
@@ -180,10 +182,7 @@ export function markdown(text = "") {
   views.set(node, view);
   const known = remembered.get(text) ?? { blocks: [], parsed: 0 };
   draw(view, 0, known.blocks, known.parsed);
-  if (text && !known.isWhole) {
-    remember(text, known);
-    enqueue(view);
-  }
+  if (text && !known.isWhole) enqueue(view);
   // A new reply suggests that a server which was down is back.
   wake();
   return node;
@@ -202,14 +201,6 @@ export function extend(node, delta) {
 export function finish(node) {
   const view = views.get(node);
   if (!streaming.delete(view)) return;
-  remember(view.text, { blocks: [...view.blocks], parsed: view.parsed });
+  remember(view);
   enqueue(view);
-}
-
-export const sourceOf = (node) => views.get(node).text;
-
-/** Drops every text, for a change of user. */
-export function forget() {
-  for (const kept of [remembered, streaming, waiting]) kept.clear();
-  rememberedLength = 0;
 }

@@ -1,65 +1,16 @@
 // Markdown in headless Chromium, from a model that says the user's words back and stops at a "⏸".
-// With SCREENSHOTS set to a folder, it also saves what it sees.
 
-const assert = require("node:assert/strict");
-const { execFileSync } = require("node:child_process");
 const { once } = require("node:events");
 const http = require("node:http");
-const { after, before, test } = require("node:test");
-const axe = require("axe-core");
-const { chromium } = require("playwright-core");
+const { PHONE, SERVER_URL, assert, idle, inspect, pageTest, send } = require("./page/harness.cjs");
 
-const { SERVER_URL, SCREENSHOTS, CHROMIUM } = process.env;
 const PARSER = "**/page/markdown";
-let browser;
-
-before(async () => {
-  const find = "command -v chromium || command -v chromium-browser || command -v google-chrome";
-  const executablePath = CHROMIUM || execFileSync("sh", ["-c", find]).toString().trim();
-  browser = await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
-});
-after(() => browser?.close());
-
-/** A test that also fails on a script error or a breach of the policy. */
-function pageTest(name, body) {
-  test(name, async () => {
-    const permissions = ["clipboard-read", "clipboard-write"];
-    const context = await browser.newContext({ viewport: { width: 1120, height: 1000 }, permissions });
-    const page = await context.newPage();
-    page.setDefaultTimeout(90_000);
-    const faults = [];
-    page.on("pageerror", (error) => faults.push(error.message));
-    page.on("console", (line) => /Policy|Trusted/.test(line.text()) && faults.push(line.text()));
-    try {
-      await page.goto(SERVER_URL);
-      await body(page);
-    } finally {
-      await context.close();
-      assert.deepEqual(faults, []);
-    }
-  });
-}
-
 const texts = (page, selector) => page.locator(`#messages .markdown ${selector}`).allTextContents();
-
-async function send(page, text) {
-  await page.getByRole("textbox", { name: "Message" }).fill(text);
-  await page.locator("#send:enabled").click();
-}
 
 async function settled(page) {
   await page.locator("#messages .markdown").first().waitFor();
-  await page.locator("#send").waitFor();
+  await idle(page);
   await page.waitForFunction(() => !document.querySelector(".markdown[aria-busy]"));
-}
-
-async function inspect(page, name) {
-  if (SCREENSHOTS) await page.screenshot({ path: `${SCREENSHOTS}/${name}.png` });
-  await page.evaluate(axe.source);
-  const { violations } = await page.evaluate(() => axe.run({ preload: false }));
-  assert.deepEqual(violations.map(({ id, nodes }) => `${id}: ${nodes[0].html}`), []);
-  const boxes = page.locator("html, #scroller");
-  assert.ok(await boxes.evaluateAll((all) => all.every((box) => box.scrollWidth <= box.clientWidth)));
 }
 
 const CODE = `fn main() {\n    println!("<b>{}</b>", ${"very_long_name.".repeat(8)}len());\n}`;
@@ -85,7 +36,7 @@ ${CODE}
 
 [terms]: ${SERVER_URL}/terms`;
 
-pageTest("lists, tables, code and links, as streamed and as stored", async (page) => {
+pageTest("lists, tables, code and links, as streamed and as stored", "/", async (page) => {
   await send(page, REPLY);
   for (const _ of ["as streamed", "as stored"]) {
     await settled(page);
@@ -105,12 +56,12 @@ pageTest("lists, tables, code and links, as streamed and as stored", async (page
   await page.evaluate(() => Object.defineProperty(navigator, "clipboard", { value: undefined }));
   await page.locator(".code button").click();
   assert.equal((await page.evaluate(() => getSelection().toString())).trim(), CODE);
-  await page.setViewportSize({ width: 340, height: 760 });
+  await page.setViewportSize(PHONE);
   await page.emulateMedia({ colorScheme: "dark" });
   await inspect(page, "markdown-narrow");
-});
+}, { viewport: { width: 1120, height: 1000 }, permissions: ["clipboard-read", "clipboard-write"] });
 
-pageTest("a reply loads nothing, and a link that is followed gets no referrer", async (page) => {
+pageTest("a reply loads nothing, and a link that is followed gets no referrer", "/", async (page) => {
   const requests = [];
   let connections = 0;
   const other = http.createServer((request, response) => {
@@ -143,7 +94,7 @@ pageTest("a reply loads nothing, and a link that is followed gets no referrer", 
   }
 });
 
-pageTest("a reply has its form while it streams, and keeps it when it is stopped", async (page) => {
+pageTest("a reply has its form while it streams, and keeps it when it is stopped", "/", async (page) => {
   await send(page, "- **one**\n- two\n\n```sh\nls -l\n⏸");
   await page.locator(".markdown pre", { hasText: "ls -l" }).waitFor();
   assert.deepEqual(await texts(page, "li"), ["one", "two"]);
@@ -152,7 +103,7 @@ pageTest("a reply has its form while it streams, and keeps it when it is stopped
   assert.deepEqual(await texts(page, "pre"), ["ls -l\n"]);
 });
 
-pageTest("words that have their form never go back to plain text", async (page) => {
+pageTest("words that have their form never go back to plain text", "/", async (page) => {
   await page.evaluate(() => {
     window.counts = [];
     const count = () => counts.push(document.querySelectorAll("#messages strong").length);
@@ -168,7 +119,7 @@ pageTest("words that have their form never go back to plain text", async (page) 
   assert.deepEqual(counts, counts.toSorted((a, b) => a - b));
 });
 
-pageTest("without the parser a reply is plain text, until the parser is back", async (page) => {
+pageTest("without the parser a reply is plain text, until the parser is back", "/", async (page) => {
   await page.route(PARSER, (route) => route.abort());
   await send(page, "- **one**\n- two");
   await settled(page);
@@ -187,7 +138,7 @@ const stream = (page, start, piece, times) =>
     let sent = 0;
     window.fetch = (url, options) => ((sent += options.body.length), send(url, options));
     window.setTimeout = (work) => wait(work);
-    const node = document.body.appendChild(markdown());
+    const node = markdown();
     const parsed = async () => {
       while (node.hasAttribute("aria-busy")) await new Promise((resolve) => wait(resolve));
     };
@@ -202,12 +153,11 @@ const stream = (page, start, piece, times) =>
     finish(node);
     await parsed();
     Object.assign(window, { fetch: send, setTimeout: wait });
-    node.remove();
     const isWhole = streamed === node.textContent;
     return { share: sent / (piece.length * times), isKept: first === node.firstChild, isWhole };
   }, [start, piece, times]);
 
-pageTest("the cost of a stream grows with its length, not with the square", async (page) => {
+pageTest("the cost of a stream grows with its length, not with the square", "/", async (page) => {
   const words = "word 🙂 ".repeat(125);
   // To parse all of the text for each of 200 pieces would send 100 times its length.
   for (const [start, piece, most] of [["Start\n\n", `${words}.\n\n`, 5], ["```\n", `${words}\n`, 25]]) {
@@ -217,7 +167,7 @@ pageTest("the cost of a stream grows with its length, not with the square", asyn
   }
 });
 
-pageTest("a text over a limit is shown whole as plain text, and leaves the others alone", async (page) => {
+pageTest("a text over a limit is shown whole as plain text, and leaves the others alone", "/", async (page) => {
   const row = (cell) => `${cell.repeat(400)}|\n`;
   const vast = row("|a") + row("|-") + "|b\n".repeat(400);
   const given = [vast, "**a**\n".padEnd(2 ** 20 + 1, "b"), "**c**"];
