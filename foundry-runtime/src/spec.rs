@@ -1,3 +1,7 @@
+use std::any::Any;
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::sync::Weak;
+
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::{Deserialize, Serialize};
@@ -28,7 +32,25 @@ pub struct ToolSpec {
     is_untrusted: bool,
     #[serde(skip)]
     harm: Harm,
+    #[serde(skip)]
+    pub(crate) delegate: Delegate,
 }
+
+/// The plan that the tool runs, if it is a delegate. Plans are defined above this module.
+// Weak, because a client may keep requests, and the plan holds the client.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Delegate(pub(crate) Option<Weak<dyn Any + Send + Sync>>);
+
+/// It is no part of what a model is told.
+impl PartialEq for Delegate {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+// `ToolSpec` was released with both, and nothing is changed through this reference.
+impl UnwindSafe for Delegate {}
+impl RefUnwindSafe for Delegate {}
 
 /// What is known of the harm that a call can do, if an outsider picks its arguments.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -51,6 +73,7 @@ impl ToolSpec {
             editable: Vec::new(),
             is_untrusted: false,
             harm: Harm::Unknown,
+            delegate: Delegate::default(),
         }
     }
 

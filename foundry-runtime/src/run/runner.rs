@@ -64,6 +64,7 @@ impl Runner {
             },
         );
         tool.spec.needs = self.0.needs();
+        tool.spec.delegate.0 = Some(Arc::downgrade(&self.0) as _);
         tool.harmless()
     }
 

@@ -13,6 +13,7 @@
 mod calls;
 mod contract;
 mod exchange;
+mod members;
 mod requests;
 mod scenario;
 mod scripted;
