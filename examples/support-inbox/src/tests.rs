@@ -1,3 +1,5 @@
+mod evaluation;
+
 use std::fs;
 use std::sync::Arc;
 
