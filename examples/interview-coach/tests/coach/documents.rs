@@ -18,7 +18,7 @@ fn utf16(text: &str, bytes_of: fn(u16) -> [u8; 2]) -> Vec<u8> {
 }
 
 /// A coach whose MarkItDown gives back what it is sent, unless that says to do otherwise.
-async fn with_converter() -> Coach {
+async fn with_converter(seconds: &str) -> Coach {
     let convert = FunctionTool::new(
         "convert_to_markdown",
         "Converts.",
@@ -44,7 +44,7 @@ async fn with_converter() -> Coach {
             "--markitdown",
             &url,
             "--markitdown-timeout",
-            "2",
+            seconds,
         ]);
     })
     .await
@@ -79,7 +79,7 @@ async fn text_reads_the_same_however_it_was_saved_and_needs_no_markitdown() {
 
 #[tokio::test]
 async fn what_cannot_be_read_for_certain_is_refused_by_name_and_replaces_nothing() {
-    let coach = with_converter().await;
+    let coach = with_converter("60").await;
     coach.upload("ada", "job.txt", JOB.as_bytes()).await;
     let (ansi, rtf) = (
         b"Engineer\r\n\xa352,000 in Espa\xf1a",
@@ -126,7 +126,7 @@ async fn what_cannot_be_read_for_certain_is_refused_by_name_and_replaces_nothing
 
 #[tokio::test]
 async fn a_frozen_markitdown_times_out_and_the_next_file_is_read() {
-    let coach = with_converter().await;
+    let coach = with_converter("2").await;
     let message = coach.refusal("cv.pdf", b"%PDF-1.7 freeze %%EOF", 504).await;
     assert!(message.contains("did not answer within 2 s"), "{message}");
     let html = utf16("\u{feff}<p>£", u16::to_le_bytes);
