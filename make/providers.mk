@@ -14,6 +14,6 @@ else
 	@echo "The wire corpus is skipped: set FOUNDRY_WIRE_CORPUS to a folder of recorded exchanges to replay them."
 endif
 
-# PARTS picks some of: overhead nodes memory build.
+# PARTS picks some of: overhead tokens nodes memory build.
 bench-runtime-core:
 	python3 benches/runtime/run.py $(PARTS)

@@ -1,6 +1,6 @@
 """Measures the runtime beside a bare HTTP loop, rig and LangGraph. Linux only.
 
-Usage: run.py [overhead] [nodes] [memory] [build]. Every figure is CPU time or bytes, never wall time.
+Usage: run.py [overhead] [tokens] [nodes] [memory] [build]. Every figure is CPU time or bytes, never wall time.
 """
 
 import os
@@ -16,6 +16,7 @@ ROOT = HERE.parents[1]
 PROGRAMS = HERE / "target" / "release"
 TOOLS = Path(os.environ.get("TOOLS", Path.home() / ".cache" / "foundry-rs"))
 LANGGRAPH = "1.3.6"
+ROUNDS = 15
 
 
 def output(*command, cwd=HERE, **variables) -> str:
@@ -42,27 +43,36 @@ def verdict(target: str, is_met: bool) -> str:
     return f"[{target}: {'met' if is_met else 'MISSED'}]"
 
 
-def overhead() -> None:
-    """Client CPU for one agent run with one tool round."""
+def compare_clients(small: tuple, large: tuple, count: int, target: float | None) -> None:
+    """Prints each client's CPU for one of the `count` things that the `large` arguments add to the `small`."""
     compile_programs("server", "bare", "foundry", "rig")
     programs = {"bare loop": "bench-bare", "Foundry": "overhead", "rig": "bench-rig"}
-    rounds, runs = 9, 3000
     costs = {name: [] for name in programs}
     with subprocess.Popen([PROGRAMS / "bench-server"], text=True, stdout=subprocess.PIPE) as server:
         try:
             url = f"http://127.0.0.1:{server.stdout.readline().strip()}/v1"
             variables = dict(OPENAI_BASE_URL=url, OPENAI_MODEL="bench", OPENAI_API_KEY="made-up", NO_PROXY="*")
-            for _ in range(rounds):
+            for _ in range(ROUNDS):
                 for name, program in programs.items():
-                    start_up, total = (cpu_seconds(PROGRAMS / program, n, **variables) for n in (1, 1 + runs))
-                    costs[name].append((total - start_up) / runs * 1e6)
+                    less, more = (cpu_seconds(PROGRAMS / program, *words, **variables) for words in (small, large))
+                    costs[name].append((more - less) / count * 1e6)
         finally:
             server.kill()
     for name, samples in costs.items():
         cost = statistics.median(samples)
         ratio = cost / statistics.median(costs["bare loop"])
-        note = verdict("at most 1.3", ratio <= 1.3) if name == "Foundry" else ""
-        print(f"  {name:10} {cost:5.0f} µs ({min(samples):.0f} to {max(samples):.0f})  {ratio:.2f} × bare {note}")
+        note = verdict(f"at most {target}", ratio <= target) if target and name == "Foundry" else ""
+        print(f"  {name:10} {cost:7.2f} µs ({min(samples):.2f} to {max(samples):.2f})  {ratio:.2f} × bare {note}")
+
+
+def overhead() -> None:
+    """Client CPU for one agent run with one tool round."""
+    compare_clients((1,), (3001,), 3000, target=1.15)
+
+
+def tokens() -> None:
+    """Client CPU for each streamed token."""
+    compare_clients((100, 1), (100, 1001), 100_000, target=None)
 
 
 def langgraph_python() -> Path:
@@ -84,7 +94,7 @@ def nodes() -> None:
     """CPU for each no-op step of a graph: a node, a loop's pass or a list's item."""
     compile_programs("foundry")
     python = langgraph_python()
-    for shape, target in [("chain", 30), ("fan-out", 30), ("checkpointed", 20)]:
+    for shape in ["chain", "fan-out", "checkpointed"]:
         commands = [
             (PROGRAMS / "nodes", shape, 100),
             (PROGRAMS / "nodes", shape, 1000),
@@ -93,7 +103,7 @@ def nodes() -> None:
         ours, large, theirs = least(commands)
         print(
             f"  {shape:12} Foundry {ours:.2f} µs, LangGraph {theirs:.0f} µs: {theirs / ours:.0f} × less",
-            verdict(f"at least {target}", theirs / ours >= target),
+            verdict("at least 100", theirs / ours >= 100),
             f"at 1,000 nodes {large:.2f} µs",
             verdict("at most 1.5 ×", large <= 1.5 * ours),
         )
@@ -102,7 +112,8 @@ def nodes() -> None:
         small, large, small_chain, large_chain, theirs = least([*commands, (python, "langgraph_nodes.py", shape, 100)])
         ratio = max(small / small_chain, large / large_chain)
         print(
-            f"  {shape:12} Foundry {small:.2f} µs, LangGraph {theirs:.0f} µs: {theirs / small:.0f} × less;",
+            f"  {shape:12} Foundry {small:.2f} µs, LangGraph {theirs:.0f} µs: {theirs / small:.0f} × less",
+            verdict("at least 100", theirs / small >= 100),
             f"{ratio:.2f} × a chain's node",
             verdict("at most 2", ratio <= 2),
             f"at 10,000 steps {large:.2f} µs",
@@ -151,11 +162,11 @@ def build() -> None:
     rig_crates, rig_seconds = cold_build("bench-rig", HERE)
     ratio = seconds / rig_seconds
     print(f"  crates: Foundry {crates}, rig {rig_crates}", verdict("under 105", crates < 105))
-    print(f"  CPU: Foundry {seconds:.0f} s, rig {rig_seconds:.0f} s: {ratio:.2f} ×", verdict("at most 0.6", ratio <= 0.6))
+    print(f"  CPU: Foundry {seconds:.0f} s, rig {rig_seconds:.0f} s: {ratio:.2f} ×", verdict("at most 0.55", ratio <= 0.55))
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (overhead, nodes, memory, build)}
+    parts = {part.__name__: part for part in (overhead, tokens, nodes, memory, build)}
     chosen = sys.argv[1:] or parts
     if not set(chosen) <= set(parts):
         sys.exit(__doc__)

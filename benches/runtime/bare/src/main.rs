@@ -1,4 +1,6 @@
-//! The weather agent with no framework. Usage: `bench-bare RUNS`, with the `OPENAI_*` variables set.
+//! The weather agent with no framework. Usage: `bench-bare RUNS [TOKENS]`, with the `OPENAI_*` variables set.
+//!
+//! With `TOKENS`, each run streams that many.
 
 use serde_json::{Value, json};
 
@@ -37,14 +39,45 @@ async fn run(client: &reqwest::Client, url: &str, key: &str) -> Result<String, E
     }
 }
 
+/// Counts the pieces of text in a streamed reply.
+async fn stream(
+    client: &reqwest::Client,
+    url: &str,
+    key: &str,
+    tokens: usize,
+) -> Result<usize, Error> {
+    let question = json!({"role": "user", "content": format!("Say {tokens}")});
+    let body = json!({"model": "bench", "messages": [question], "stream": true});
+    let mut response = client.post(url).bearer_auth(key).json(&body).send().await?;
+    let (mut unread, mut pieces) = (Vec::new(), 0);
+    while let Some(bytes) = response.chunk().await? {
+        unread.extend_from_slice(&bytes);
+        let end = unread.iter().rposition(|&byte| byte == b'\n').unwrap_or(0);
+        let lines = std::str::from_utf8(&unread[..end])?.lines();
+        for data in lines.filter_map(|line| line.strip_prefix("data: ")) {
+            if data != "[DONE]" {
+                let chunk: Value = serde_json::from_str(data)?;
+                pieces += usize::from(chunk["choices"][0]["delta"]["content"] == " rain");
+            }
+        }
+        unread.drain(..end);
+    }
+    Ok(pieces)
+}
+
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Error> {
     let runs: usize = std::env::args().nth(1).ok_or("give RUNS")?.parse()?;
+    let tokens = std::env::args().nth(2).map(|word| word.parse::<usize>());
+    let tokens = tokens.transpose()?;
     let url = format!("{}/chat/completions", std::env::var("OPENAI_BASE_URL")?);
     let key = std::env::var("OPENAI_API_KEY")?;
     let client = reqwest::Client::new();
     for _ in 0..runs {
-        assert_eq!(run(&client, &url, &key).await?, "It rains in Oslo.");
+        match tokens {
+            Some(tokens) => assert_eq!(stream(&client, &url, &key, tokens).await?, tokens),
+            None => assert_eq!(run(&client, &url, &key).await?, "It rains in Oslo."),
+        }
     }
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! An instant Chat Completions server on loopback, which prints its port.
 //!
 //! It asks for `get_weather`, and answers once the request holds that tool's result.
+//! A request to stream gets as many tokens as its question, `Say N`, asks for.
 //! `bench-server COUNT` instead holds that many requests, printing a line for each, and answers them
 //! all when it reads a line.
 
@@ -18,6 +19,40 @@ fn response(choice: &str) -> String {
     format!(
         "HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: {length}\r\n\r\n{body}"
     )
+}
+
+/// Sends each event by itself, as a model does.
+fn stream_tokens(mut stream: &TcpStream, request: &str) -> io::Result<()> {
+    let count = request
+        .split_once("Say ")
+        .and_then(|(_, rest)| rest.split('"').next());
+    let count: usize = count
+        .unwrap_or_default()
+        .parse()
+        .map_err(io::Error::other)?;
+    let chunk = |data: &str| format!("{:x}\r\ndata: {data}\n\n\r\n", data.len() + 8);
+    let event = |fields: &str| {
+        chunk(&format!(
+            r#"{{"id":"chatcmpl-1","object":"chat.completion.chunk","created":1,"model":"bench",{fields}}}"#
+        ))
+    };
+    let token =
+        event(r#""choices":[{"index":0,"delta":{"content":" rain"},"finish_reason":null}]"#);
+    let end = [
+        event(r#""choices":[{"index":0,"delta":{},"finish_reason":"stop"}]"#),
+        event(
+            r#""choices":[],"usage":{"prompt_tokens":60,"completion_tokens":12,"total_tokens":72}"#,
+        ),
+        chunk("[DONE]"),
+        "0\r\n\r\n".to_owned(),
+    ];
+    stream.write_all(
+        b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n",
+    )?;
+    for _ in 0..count {
+        stream.write_all(token.as_bytes())?;
+    }
+    stream.write_all(end.concat().as_bytes())
 }
 
 /// The next request's body, or `None` once the client has gone.
@@ -41,6 +76,10 @@ fn serve(mut stream: &TcpStream) -> io::Result<()> {
     let (call, answer) = (response(CALL), response(ANSWER));
     let mut reader = BufReader::new(stream);
     while let Some(body) = read_request(&mut reader)? {
+        if body.contains(r#""stream":true"#) {
+            stream_tokens(stream, &body)?;
+            continue;
+        }
         let has_result = body.contains("tool_call_id");
         stream.write_all(if has_result { &answer } else { &call }.as_bytes())?;
     }
