@@ -20,6 +20,7 @@ pub(crate) struct Client {
     /// For the requests that the model refuses on `route`, which is then Chat Completions.
     responses: Option<Route>,
     model: String,
+    info: ClientInfo,
     output_mode: Option<OutputMode>,
     quirks: SharedQuirks,
 }
@@ -69,6 +70,7 @@ impl Client {
         let host = endpoint.uri.host().unwrap_or_default();
         Self {
             quirks: SharedQuirks::new(quirks::known(host, model, &settings.body_fields)),
+            info: describe(&endpoint, model),
             route: Route::new(codec, endpoint, model, settings.body_fields.clone()),
             responses: None,
             model: model.to_owned(),
@@ -95,14 +97,7 @@ impl Client {
     }
 
     pub(crate) fn info(&self) -> ClientInfo {
-        let Endpoint { uri, names, .. } = &self.route.endpoint;
-        let is_plain = uri.scheme_str() == Some("http");
-        let port = uri.port_u16().unwrap_or(if is_plain { 80 } else { 443 });
-        let host = uri.host().map(|host| host.trim_matches(['[', ']']));
-        ClientInfo {
-            server: host.map(|host| (host.to_owned(), port)),
-            ..ClientInfo::new(names.provider, &self.model)
-        }
+        self.info.clone()
     }
 
     pub(crate) fn web_search(&self) -> WebSearch {
@@ -214,6 +209,16 @@ impl Client {
             streamed: call.stream,
             answer_tool,
         })
+    }
+}
+
+fn describe(Endpoint { uri, names, .. }: &Endpoint, model: &str) -> ClientInfo {
+    let is_plain = uri.scheme_str() == Some("http");
+    let port = uri.port_u16().unwrap_or(if is_plain { 80 } else { 443 });
+    let host = uri.host().map(|host| host.trim_matches(['[', ']']));
+    ClientInfo {
+        server: host.map(|host| (host.to_owned(), port)),
+        ..ClientInfo::new(names.provider, model)
     }
 }
 

@@ -69,6 +69,13 @@ impl Tally {
 
 /// Fails if `parts` hold too much together. All of a reply's calls are parsed before one runs.
 pub(crate) fn check_parts(parts: &[Part]) -> Result<(), ChatError> {
+    let is_short = |part: &Part| match part {
+        Part::ToolCall(call) => call.arguments.len() * CONTAINER * parts.len() <= MAX_VALUES,
+        part => matches!(part, Part::Text(_)),
+    };
+    if parts.iter().all(is_short) {
+        return Ok(());
+    }
     let counts = parts.iter().map(|part| match part {
         Part::Provider(own) => weight(&own.data),
         Part::Citation(_) => 2,

@@ -5,7 +5,7 @@
 
 use serde_json::Value;
 
-use super::chunk::{Fragment, text};
+use super::chunk::Fragment;
 use crate::chat::ChatError;
 use crate::message::ToolCall;
 use crate::providers::calls::{arguments_text, is_json_object, without_echoes};
@@ -29,10 +29,10 @@ pub(super) struct Drafts(Vec<Draft>);
 
 impl Drafts {
     /// Adds a fragment, or with `is_whole` a call that nothing continues.
-    pub(super) fn add(&mut self, fragment: Fragment, is_whole: bool) -> Result<(), ChatError> {
+    pub(super) fn add(&mut self, fragment: Fragment<'_>, is_whole: bool) -> Result<(), ChatError> {
         let function = fragment.function.unwrap_or_default();
-        let arguments = arguments_text(function.arguments);
-        let (id, name) = (text(&fragment.id), text(&function.name));
+        let arguments = arguments_text(function.arguments.into_value());
+        let (id, name) = (fragment.id.text(), function.name.text());
         let index = fragment.index.as_u64();
         let continued = if is_whole {
             None
@@ -76,7 +76,7 @@ impl Drafts {
             call.arguments.push_str(&arguments);
             progress.advance(&call.arguments, *latest);
         }
-        if let Some(extra) = fragment.extra_content.as_object() {
+        if let Some(extra) = fragment.extra_content.nested().as_object() {
             merge(extra_content, extra);
         }
         Ok(())

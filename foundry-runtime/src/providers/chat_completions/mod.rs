@@ -1,6 +1,7 @@
 //! The Chat Completions protocol, which most servers speak, each in its own way.
 
 mod chunk;
+mod field;
 mod fragments;
 mod rejected;
 mod reply;

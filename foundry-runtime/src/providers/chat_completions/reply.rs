@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::chunk::{Chunk, Content, items, non_empty, text};
+use super::chunk::{Chunk, Content};
 use super::fragments::{Draft, Drafts};
 use super::rejected::{self, Generation};
 use crate::chat::{ChatError, ChatErrorKind, ChatResponse, FinishReason, Usage};
@@ -50,22 +50,22 @@ impl<'a> Reply<'a> {
         }
     }
 
-    fn chunk(&mut self, chunk: Chunk, is_whole: bool) -> Result<(), ChatError> {
-        self.id = self.id.take().or(non_empty(chunk.id));
-        self.model = self.model.take().or(non_empty(chunk.model));
+    fn chunk(&mut self, chunk: Chunk<'_>, is_whole: bool) -> Result<(), ChatError> {
+        self.id = self.id.take().or_else(|| chunk.id.non_empty());
+        self.model = self.model.take().or_else(|| chunk.model.non_empty());
         self.usage = chunk
             .usage
             .and_then(|counts| counts.usage())
             .unwrap_or(self.usage);
         // Perplexity repeats all its sources in every chunk.
-        if items(&chunk.citations).next().is_some() {
-            let urls = items(&chunk.citations).filter_map(Value::as_str);
+        if !chunk.citations.items().is_empty() {
+            let urls = chunk.citations.items().iter().filter_map(Value::as_str);
             self.citations = urls.map(|url| Citation::new(url, None)).collect();
         }
         // Only one choice is asked for, but Copilot spreads text and calls over several.
         for choice in chunk.choices.into_iter().flatten() {
-            if choice.error.is_object() {
-                return Err(failure::reported(&choice.error));
+            if choice.error.nested().is_object() {
+                return Err(failure::reported(choice.error.nested()));
             }
             let content = if is_whole {
                 choice.message
@@ -74,38 +74,46 @@ impl<'a> Reply<'a> {
             };
             // A filter may leave no message at all.
             let was_stopped = matches!(
-                reason_for(text(&choice.finish_reason)),
+                reason_for(choice.finish_reason.text()),
                 Some(FinishReason::Length | FinishReason::ContentFilter)
             );
             self.saw_choice |= content.is_some() || !is_whole || was_stopped;
-            if let Some(content) = content {
-                self.content(*content, is_whole)?;
+            if let Some(mut content) = content {
+                self.content(&mut content, is_whole)?;
             }
             // A second `stop` must not hide a first `length`.
             if self.finish_reason.as_deref().and_then(reason_for).is_none() {
-                self.finish_reason = non_empty(choice.finish_reason).or(self.finish_reason.take());
+                self.finish_reason = choice
+                    .finish_reason
+                    .non_empty()
+                    .or(self.finish_reason.take());
             }
         }
         Ok(())
     }
 
-    fn content(&mut self, mut message: Content, is_whole: bool) -> Result<(), ChatError> {
-        self.reasoning(&mut message)?;
-        self.add_text(text(&message.content));
-        for part in items(&message.content) {
+    fn content(&mut self, message: &mut Content<'_>, is_whole: bool) -> Result<(), ChatError> {
+        self.reasoning(message)?;
+        self.add_text(message.content.text());
+        for part in message.content.items() {
             for thought in part.list("thinking") {
                 self.reader.send(Delta::Reasoning(thought.text("text")));
             }
             self.add_text(part.text("text"));
         }
-        self.refusal.push_str(text(&message.refusal));
-        for source in items(&message.annotations).filter_map(|note| note.get("url_citation")) {
+        self.refusal.push_str(message.refusal.text());
+        for source in message
+            .annotations
+            .items()
+            .iter()
+            .filter_map(|note| note.get("url_citation"))
+        {
             self.tally.add(source)?;
             self.citations.extend(codec::citation(source));
         }
-        for fragment in message.tool_calls.into_iter().flatten() {
-            if fragment.extra_content.is_object() {
-                self.tally.add(&fragment.extra_content)?;
+        for fragment in message.tool_calls.take().into_iter().flatten() {
+            if fragment.extra_content.nested().is_object() {
+                self.tally.add(fragment.extra_content.nested())?;
             }
             self.drafts.add(fragment, is_whole)?;
         }
@@ -132,7 +140,7 @@ impl<'a> Reply<'a> {
         self.text.push_str(text);
     }
 
-    fn reasoning(&mut self, message: &mut Content) -> Result<(), ChatError> {
+    fn reasoning(&mut self, message: &mut Content<'_>) -> Result<(), ChatError> {
         let visible = [
             ("reasoning_content", &message.reasoning_content),
             ("reasoning", &message.reasoning),
@@ -141,7 +149,7 @@ impl<'a> Reply<'a> {
         // A server may send the same text in several of them.
         let shown = visible
             .iter()
-            .map(|(_, value)| text(value))
+            .map(|(_, value)| value.text())
             .find(|text| !text.is_empty());
         self.reader
             .send(Delta::Reasoning(shown.unwrap_or_default()));
@@ -153,8 +161,8 @@ impl<'a> Reply<'a> {
                 self.kept.append(field, more);
             }
         }
-        if let Some(extra) = message.extra_content.as_object() {
-            self.tally.add(&message.extra_content)?;
+        if let Some(extra) = message.extra_content.nested().as_object() {
+            self.tally.add(message.extra_content.nested())?;
             codec::merge(&mut self.kept["extra_content"], extra);
         }
         for detail in message.reasoning_details.take().into_iter().flatten() {
@@ -266,6 +274,10 @@ fn bad_call(complaint: &str) -> ChatError {
 
 /// `None` is an ordinary end.
 fn reason_for(reason: &str) -> Option<FinishReason> {
+    // Nearly every chunk has one of these.
+    if matches!(reason, "" | "stop" | "tool_calls") {
+        return None;
+    }
     // Gemini adds a detail after a colon.
     let word = reason.split(':').next().unwrap_or_default();
     match &*word.to_ascii_lowercase() {

@@ -1,10 +1,13 @@
 //! The default sender: HTTP/2 where the server offers it, and otherwise hyper's pool of HTTP/1.1.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
+use futures_util::FutureExt as _;
 use http_body_util::{BodyExt as _, Full};
+use hyper::Uri;
 use hyper::body::Bytes;
+use hyper::header::{HOST, HeaderValue};
 use hyper::http::uri::Authority;
 use hyper_util::client::legacy::Client;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
@@ -29,6 +32,8 @@ const HTTP1_HEADERS: [&str; 7] = [
 pub(super) struct Builtin {
     connector: Connector,
     http1: Client<Connector, Full<Bytes>>,
+    /// The first server's `Host` header, which hyper would write anew for every request.
+    host: OnceLock<(Authority, Option<HeaderValue>)>,
     /// `None` when HTTP/2 is switched off.
     http2: Option<Mutex<HashMap<Authority, Arc<Pool>>>>,
 }
@@ -43,6 +48,7 @@ impl Builtin {
         Self {
             connector,
             http1,
+            host: OnceLock::new(),
             http2: options.http2.then(Mutex::default),
         }
     }
@@ -63,20 +69,33 @@ impl Builtin {
         pool.is_offered().then(|| pool.clone())
     }
 
+    fn host_header(&self, uri: &Uri) -> Option<HeaderValue> {
+        let server = uri.authority()?;
+        let (known, header) = self.host.get_or_init(|| {
+            // hyper knows when to leave out a default port, or a user's name.
+            let is_plain =
+                !matches!(server.port_u16(), Some(80 | 443)) && !server.as_str().contains('@');
+            let header = HeaderValue::from_str(server.as_str()).ok();
+            (server.clone(), header.filter(|_| is_plain))
+        });
+        header.clone().filter(|_| known.as_str() == server.as_str())
+    }
+
     fn send_http1(
         &self,
-        request: Request,
+        mut request: Request,
     ) -> impl Future<Output = Result<Response, SendError>> + use<> {
-        let response = self.http1.request(request.map(Full::new));
-        async {
-            match response.await {
-                Ok(response) => {
-                    Ok(response.map(|body| body.map_err(|error| broken(&error)).boxed_unsync()))
-                }
-                Err(error) if error.is_connect() => Err(SendError::Unreachable(root_cause(&error))),
-                Err(error) => Err(SendError::Failed(broken(&error))),
-            }
+        if let Some(host) = self.host_header(request.uri()) {
+            request.headers_mut().entry(HOST).or_insert(host);
         }
+        let response = self.http1.request(request.map(Full::new));
+        response.map(|response| match response {
+            Ok(response) => {
+                Ok(response.map(|body| body.map_err(|error| broken(&error)).boxed_unsync()))
+            }
+            Err(error) if error.is_connect() => Err(SendError::Unreachable(root_cause(&error))),
+            Err(error) => Err(SendError::Failed(broken(&error))),
+        })
     }
 }
 

@@ -93,7 +93,9 @@ impl<'a, T> Framer<'a, T> {
             Format::Unknown => return Err(failure::cut_short()),
             Format::Json => {
                 let bytes = std::mem::take(&mut self.kept);
-                let body = String::from_utf8_lossy(&bytes);
+                // Checking is several times quicker than the lossy conversion.
+                let body = String::from_utf8(bytes)
+                    .unwrap_or_else(|bad| String::from_utf8_lossy(bad.as_bytes()).into_owned());
                 self.decoder.whole(&tally::admit(&body)?)?;
             }
             Format::Events(_) => {
