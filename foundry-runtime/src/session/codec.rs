@@ -12,8 +12,8 @@ use crate::store::StoreError;
 
 const LARGE_STRING_BYTES: usize = 1024;
 const MAX_RECORD_BYTES: usize = 256 << 20;
-/// Fewer brackets than this cannot nest past what the JSON reader accepts.
-const SAFE_BRACKETS: usize = 100;
+/// Well within the nesting that the JSON reader accepts.
+const SAFE_DEPTH: usize = 100;
 
 /// A record's position, and a JSON pointer into it.
 type Place = (u64, String);
@@ -67,8 +67,7 @@ impl Codec {
         };
         let mut data = serde_json::to_string(&envelope).map_err(refused)?;
         let (mut strings, is_snapshot) = (HashMap::new(), matches!(record, Record::Snapshot(_)));
-        let brackets = data.bytes().filter(|byte| matches!(byte, b'[' | b'{'));
-        if has_large_string(&data) || brackets.count() >= SAFE_BRACKETS {
+        if has_large_string(&data) || nests_deeply(&data) {
             // Reading it back also proves that it can be read.
             let mut envelope: Envelope<Value> = serde_json::from_str(&data).map_err(refused)?;
             let mut share = |pointer: &str, text: &mut String| {
@@ -191,6 +190,27 @@ fn has_large_string(data: &str) -> bool {
     })
 }
 
+/// Whether `json`, as serde_json wrote it, nests as deep as [`SAFE_DEPTH`].
+fn nests_deeply(json: &str) -> bool {
+    if json.len() < 2 * SAFE_DEPTH {
+        return false;
+    }
+    let (mut bytes, mut depth, mut in_string) = (json.bytes(), 0_usize, false);
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' => _ = bytes.next(),
+            b'"' => in_string = !in_string,
+            b'[' | b'{' if !in_string => depth += 1,
+            b']' | b'}' if !in_string => depth = depth.saturating_sub(1),
+            _ => continue,
+        }
+        if depth == SAFE_DEPTH {
+            return true;
+        }
+    }
+    false
+}
+
 fn visit_large_strings(
     value: &mut Value,
     pointer: &mut String,
@@ -217,5 +237,26 @@ fn visit_large_strings(
         }
         Value::String(text) if text.len() >= LARGE_STRING_BYTES => visit(pointer, text),
         _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_real_nesting_counts_as_deep() {
+        let nest =
+            |depth, text: &str| (0..depth).fold(json!(text), |inner, _| json!([text, inner]));
+        for text in ["", "]]", "\"]", "\\", "\\\"}", "[[{"] {
+            assert!(nests_deeply(&nest(SAFE_DEPTH, text).to_string()), "{text}");
+            assert!(
+                !nests_deeply(&nest(SAFE_DEPTH - 1, text).to_string()),
+                "{text}"
+            );
+        }
+        assert!(!nests_deeply(&json!(vec![json!({}); 1000]).to_string()));
     }
 }
