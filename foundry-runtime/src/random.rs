@@ -1,5 +1,3 @@
-use std::fmt::Write as _;
-
 /// 128 bits from the system's generator, as text. Whoever knows an approval's id can answer it.
 ///
 /// # Panics
@@ -8,6 +6,8 @@ pub(crate) fn id() -> String {
     let mut bytes = [0; 16];
     getrandom::getrandom(&mut bytes).expect("the system gives random bytes");
     let mut text = String::with_capacity(32);
-    let _ = write!(text, "{:032x}", u128::from_le_bytes(bytes));
+    for nibble in bytes.into_iter().flat_map(|byte| [byte >> 4, byte & 15]) {
+        text.push(char::from(b"0123456789abcdef"[usize::from(nibble)]));
+    }
     text
 }

@@ -12,10 +12,11 @@ pub(super) async fn check_with_middleware(
     turn: &Turn,
     reply: &Message,
 ) -> Result<(), Error> {
-    if reply.tool_calls().next().is_some() && reply.text().is_empty() {
+    let is_bare_call = || reply.tool_calls().next().is_some() && reply.text().is_empty();
+    if agent.middleware.active().is_empty() || is_bare_call() {
         return Ok(());
     }
-    for middleware in agent.middleware.iter() {
+    for middleware in agent.middleware.active() {
         let check = middleware.check_answer(turn, reply).await?;
         if let Some((by, reason)) = check.refusal(&**middleware, turn.redaction()) {
             let agent = agent.name.clone();

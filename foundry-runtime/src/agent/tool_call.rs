@@ -30,8 +30,7 @@ pub(super) async fn run(
         approval,
         exposed_by,
     } = call;
-    let id = format!("{}-{position}-{index}", turn.scope().nonce);
-    let context = ToolContext::of_call(turn.clone(), Some(index), &call.name, id, exposed_by);
+    let context = ToolContext::of_call(turn.clone(), position, index, &call.name, exposed_by);
     turn.emit(|| EventKind::ToolCallStarted {
         id: context.idempotency_key().to_owned(),
         tool: call.name.clone(),
@@ -39,7 +38,7 @@ pub(super) async fn run(
             .as_ref()
             .map_or_else(|| call.arguments.clone(), Value::to_string),
     });
-    let started = Instant::now();
+    let started = turn.scope().events.as_ref().map(|_| Instant::now());
     let (mut result, cause) = if let Decision::Denied(reason) = &decision {
         let message = format!("The call was not approved. {reason}");
         (ToolResult::failure(&call, message.trim_end(), None), None)
@@ -95,7 +94,7 @@ pub(super) async fn run(
             tool: call.name.clone(),
             content,
             is_error,
-            duration: started.elapsed(),
+            duration: started.map(|at| at.elapsed()).unwrap_or_default(),
         });
     }
     if let Some((session, done)) = outermost.zip(done) {
@@ -119,7 +118,7 @@ async fn invoke(
         call_id: call.id.clone(),
         arguments: arguments?,
     };
-    let rest = &agent.middleware;
+    let rest = agent.middleware.active();
     // Middleware may have written it, and not the tool.
     context.redacted(NextToolCall { context, rest }.run(invocation).await)
 }

@@ -36,39 +36,34 @@ pub(super) async fn run(
     handoffs: &[Arc<ToolSpec>],
     recorded: Batch,
 ) -> Result<Round, Error> {
-    let open = recorded
-        .calls
-        .into_iter()
-        .enumerate()
-        .filter(|(_, (_, result))| result.is_none());
-    let calls = open.map(|(index, (call, _))| {
-        open_call(
-            turn,
-            tools,
-            handoffs,
-            index,
-            call,
-            recorded.exposed_by.clone(),
-        )
-    });
     let mut batch = ToolBatch {
-        calls: calls.collect::<Result<_, _>>()?,
+        calls: Vec::with_capacity(recorded.calls.len()),
         accept_call_ids: false,
     };
-    for middleware in agent.middleware.iter() {
+    for (index, (call, result)) in recorded.calls.into_iter().enumerate() {
+        if result.is_none() {
+            let exposed_by = recorded.exposed_by.clone();
+            let call = open_call(turn, tools, handoffs, index, call, exposed_by)?;
+            batch.calls.push(call);
+        }
+    }
+    for middleware in agent.middleware.active() {
         middleware.before_tools(turn, &mut batch).await?;
     }
     batch.calls.iter_mut().for_each(gate::enforce);
     if approvals::ask(turn, &batch).await? {
         return Ok(Round::Paused);
     }
-    let calls = batch
-        .calls
-        .into_iter()
-        .map(|call| tool_call::run(agent, turn, recorded.position, call));
-    // Every call is awaited before any error is, so that what finished is recorded.
-    let ended: Result<Vec<_>, _> = join_all(calls).await.into_iter().collect();
-    let suspended: Vec<_> = ended?.into_iter().flatten().collect();
+    let run = |call| tool_call::run(agent, turn, recorded.position, call);
+    let suspended = match <[_; 1]>::try_from(batch.calls) {
+        Ok([only]) => Box::pin(run(only)).await?,
+        Err(calls) => {
+            // Every call is awaited before any error is, so that what finished is recorded.
+            let ended = join_all(calls.into_iter().map(run)).await;
+            let ended: Result<Vec<_>, _> = ended.into_iter().collect();
+            ended?.into_iter().flatten().collect()
+        }
+    };
     if suspended.is_empty() {
         return Ok(Round::Done);
     }

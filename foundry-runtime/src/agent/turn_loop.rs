@@ -65,7 +65,7 @@ pub(crate) async fn take_turn(
             }
         }
     });
-    for middleware in agent.middleware.iter().rev() {
+    for middleware in agent.middleware.active().iter().rev() {
         run = middleware.around_run(turn, run);
     }
     Ok(run.await?.0)
@@ -78,7 +78,9 @@ async fn prepare(agent: &Definition, turn: &Turn, place: &Place<'_>) -> Result<R
         through = state.transcript.len();
         history = state.view(&agent.name, place.share_tool_results, through);
         turn.scope().settings.restore_files(&mut history);
-        history.splice(..0, turn.scope().settings.earlier().iter().cloned());
+        if let earlier @ [_, ..] = turn.scope().settings.earlier() {
+            history.splice(..0, earlier.iter().cloned());
+        }
     }
     let mut setup = RunSetup {
         instructions: agent.instructions.clone(),
@@ -91,7 +93,7 @@ async fn prepare(agent: &Definition, turn: &Turn, place: &Place<'_>) -> Result<R
             task.rounds > 0 || (task.iteration == 0 && task.last_reply.is_some())
         }),
     };
-    for middleware in agent.middleware.iter() {
+    for middleware in agent.middleware.active() {
         middleware.before_run(turn, &mut setup).await?;
     }
     let session = turn.outermost_session().unwrap_or(turn.session());
@@ -176,6 +178,9 @@ impl Iteration<'_> {
     }
 
     async fn consult(&self, answered: bool) -> Result<Flow, Error> {
+        if self.agent.middleware.active().is_empty() {
+            return Ok(Flow::Proceed);
+        }
         let (text, messages) = self
             .turn
             .with_task(|task| (task.text(), task.messages.clone()));
@@ -186,7 +191,7 @@ impl Iteration<'_> {
             messages: &messages,
             history,
         };
-        for middleware in self.agent.middleware.iter().rev() {
+        for middleware in self.agent.middleware.active().iter().rev() {
             let flow = match answered {
                 true => middleware.after_run(self.turn, response).await?,
                 false => middleware.after_tools(self.turn, response).await?,
@@ -266,23 +271,19 @@ impl Iteration<'_> {
         let streamed = self.turn.scope().events.as_ref().map(|_| &streamed);
         let next = NextModelCall {
             turn: self.turn,
-            rest: &self.agent.middleware,
+            rest: self.agent.middleware.active(),
             streamed,
         };
         let response = next.run(self.model_call()).await?;
         reply::check_says_something(&self.agent.name, &response)?;
-        let mut calls = 0..;
-        let parts = response
-            .message
-            .parts
-            .into_iter()
-            .filter(|part| match part {
-                // The first call past the limit is kept, to carry the error for the rest.
-                Part::ToolCall(_) => calls.next() <= Some(tool_round::MAX_CALLS),
-                Part::ToolResult(_) => false,
-                Part::Text(text) => !text.is_empty(),
-                _ => true,
-            });
+        let (mut calls, mut parts) = (0.., response.message.parts);
+        parts.retain(|part| match part {
+            // The first call past the limit is kept, to carry the error for the rest.
+            Part::ToolCall(_) => calls.next() <= Some(tool_round::MAX_CALLS),
+            Part::ToolResult(_) => false,
+            Part::Text(text) => !text.is_empty(),
+            _ => true,
+        });
         let mut message = Message::new(Role::Assistant, parts).with_author(&self.agent.name);
         message.exposed_by = self.turn.source();
         // Middleware may have written it, and not the model.
@@ -301,13 +302,18 @@ impl Iteration<'_> {
 
     fn model_call(&self) -> ModelCall {
         let (agent, setup) = (self.agent, &self.setup);
-        let mut messages = setup.history.clone();
+        let own_messages = self.turn.with_task(|task| task.messages.len());
+        let added = setup.notices.len() + self.place.briefing.len() + own_messages;
+        let mut messages = Vec::with_capacity(setup.history.len() + added);
+        messages.extend_from_slice(&setup.history);
         let turn_input = messages
             .iter()
             .rposition(|m| m.role == Role::User && m.author.is_none());
-        let notices_at = turn_input.unwrap_or(messages.len());
-        messages.splice(notices_at..notices_at, setup.notices.iter().cloned());
-        messages.extend(self.place.briefing.iter().cloned());
+        if !setup.notices.is_empty() {
+            let at = turn_input.unwrap_or(messages.len());
+            messages.splice(at..at, setup.notices.iter().cloned());
+        }
+        messages.extend_from_slice(&self.place.briefing);
         // A model that is sent its own words last takes them for the start of its reply.
         if messages
             .last()

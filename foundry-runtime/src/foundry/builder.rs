@@ -7,7 +7,7 @@ use super::{Foundry, Inner, Registry};
 use crate::agent::{Agent, DeclaredAgent};
 use crate::client::ChatClient;
 use crate::error::Error;
-use crate::middleware::{Middleware, Telemetry};
+use crate::middleware::Middleware;
 use crate::problem::{Problem, Problems};
 use crate::tool::Tool;
 use crate::type_key::TypeKey;
@@ -20,9 +20,9 @@ pub struct FoundryBuilder(Bindings);
 
 impl FoundryBuilder {
     pub(super) fn new(registry: Registry) -> Self {
-        Self(Bindings::default())
-            .registry(registry)
-            .middleware(Telemetry::new())
+        let mut bindings = Bindings::default();
+        bindings.middleware.add_default_telemetry();
+        Self(bindings).registry(registry)
     }
 
     /// Adds another crate's registry.

@@ -7,14 +7,13 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use futures_util::StreamExt as _;
 use futures_util::future::{Either, select};
-use futures_util::stream::FuturesUnordered;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::time::Instant;
 use tracing::Instrument as _;
 
 use super::Run;
+use super::active::Active;
 use super::start::Start;
 use super::task::{Assigner, Report};
 use crate::error::{Error, ErrorKind};
@@ -177,7 +176,7 @@ impl Driver<'_> {
     async fn drive(&mut self, assigner: &Assigner<'_>) -> Result<(), Error> {
         let scope = self.scope;
         let mut errors: HashMap<usize, Error> = HashMap::new();
-        let mut active = FuturesUnordered::new();
+        let mut active = Active::new();
         let mut next_answer = None;
         loop {
             for command in self.machine.take_commands() {
@@ -200,7 +199,6 @@ impl Driver<'_> {
             {
                 let assignment = assigner.assign(&self.machine, task)?;
                 self.turns.insert(task.id, assignment.turn().clone());
-                // Boxed, because the set also allocates a spare node of the size of its futures.
                 active.push(Box::pin(async move { (task, assignment.run(false).await) }));
             }
             scope.active_tasks.store(active.len(), Ordering::Relaxed);

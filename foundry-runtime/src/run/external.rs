@@ -230,8 +230,7 @@ impl ExternalRun {
         if *failures < self.max_attempts {
             return Err(error);
         }
-        let name = shape.nodes[task.node].name.clone();
-        let turn = Turn::new(Arc::clone(&scope), task, name, None, None);
+        let turn = Turn::new(Arc::clone(&scope), task, None, None);
         let error = error.kind().clone();
         turn.commit(Change::Failed { error }).await
     }

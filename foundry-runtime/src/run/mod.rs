@@ -1,5 +1,6 @@
 //! Running an agent or a workflow.
 
+mod active;
 mod answer_stream;
 mod driver;
 mod external;

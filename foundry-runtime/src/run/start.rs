@@ -7,6 +7,7 @@ use tokio::time::Instant;
 use super::Input;
 use crate::error::{Error, ErrorKind};
 use crate::message::{Message, Redaction};
+use crate::middleware::Middleware;
 use crate::panics;
 use crate::session::{ApprovalAnswer, Session};
 use crate::turn::Settings;
@@ -34,12 +35,14 @@ impl Start {
                 if let Some(redaction) = &redaction {
                     redaction.messages(&mut input.0);
                 }
-                let checks = check(plan, &input.0, redaction.as_ref());
-                // A check may call a service that never answers. One that is ready at once wins.
-                select(pin!(checks), pin!(stopped(settings, deadline)))
-                    .await
-                    .factor_first()
-                    .0?;
+                let middleware = plan.middleware();
+                if !middleware.is_empty() {
+                    let checks = check(plan, middleware, &input.0, redaction.as_ref());
+                    // A check may call a service that never answers. One that is ready at once wins.
+                    let (checks, stopped) =
+                        (Box::pin(checks), Box::pin(stopped(settings, deadline)));
+                    select(checks, stopped).await.factor_first().0?;
+                }
                 let is_untrusted =
                     |entry: usize| plan.nodes[entry].body.trust().has_untrusted_input;
                 session
@@ -58,8 +61,13 @@ impl Start {
 }
 
 /// Asks each middleware once, however many of the agents have it.
-async fn check(plan: &Plan, input: &[Message], redaction: Option<&Redaction>) -> Result<(), Error> {
-    for middleware in plan.middleware() {
+async fn check(
+    plan: &Plan,
+    all: Vec<&dyn Middleware>,
+    input: &[Message],
+    redaction: Option<&Redaction>,
+) -> Result<(), Error> {
+    for middleware in all {
         let checked = panics::catch(async { middleware.check_input(input).await }).await;
         let checked = checked.map_err(|message| {
             let name = plan.shape.name.clone();

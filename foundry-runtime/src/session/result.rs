@@ -261,13 +261,9 @@ impl RunResult {
         let (stop_reason, text) = match &run.status {
             RunStatus::Finished(reason) => {
                 let answer = run.answer.iter().filter_map(|id| run.tasks.get(id));
-                (
-                    reason.clone(),
-                    answer
-                        .map(|task| task.text())
-                        .collect::<Vec<_>>()
-                        .join("\n\n"),
-                )
+                let texts = answer.map(|task| task.text());
+                let text = texts.reduce(|text, next| text + "\n\n" + &next);
+                (reason.clone(), text.unwrap_or_default())
             }
             RunStatus::Interrupted(error) => {
                 (StopReason::Interrupted(error.clone()), latest(&stages))

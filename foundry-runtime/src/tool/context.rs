@@ -31,7 +31,9 @@ pub(crate) struct Call {
     pub(crate) index: Option<usize>,
     /// The tool's published name. A step has none.
     pub(super) tool: String,
-    /// A step's is written only when it is asked for.
+    /// The place in the log of the reply that made the call.
+    position: u64,
+    /// Within a run, it is written only when it is asked for.
     key: OnceLock<String>,
     pub(super) attempts: AtomicU32,
     pub(crate) children: Children,
@@ -63,7 +65,7 @@ impl ToolContext {
     #[must_use]
     pub fn with_idempotency_key(self, key: impl Into<String>) -> Self {
         let Call { index, tool, .. } = &*self.call;
-        Self::of_call(self.turn.clone(), *index, tool, key.into(), self.source())
+        Self::with_key(self.turn.clone(), *index, tool, key.into(), self.source())
     }
 
     fn with_settings(self, change: impl FnOnce(&mut Settings)) -> Self {
@@ -74,7 +76,7 @@ impl ToolContext {
             inherited: Inherited::default(),
         }));
         change(&mut settings);
-        Self::of_call(
+        Self::with_key(
             Turn::detached(settings),
             None,
             "",
@@ -85,11 +87,38 @@ impl ToolContext {
 
     /// For the step or workflow node that `turn` runs.
     pub(crate) fn of_task(turn: Turn) -> Self {
-        let call = Arc::new(Call {
+        let call = Call {
             exposed_by: turn.source().map_or_else(OnceLock::new, OnceLock::from),
             ..Call::default()
-        });
-        let attempt = 0;
+        };
+        Self::serving(turn, call)
+    }
+
+    pub(crate) fn of_step(turn: Turn, key: String) -> Self {
+        let source = turn.source();
+        Self::with_key(turn, None, "", key, source)
+    }
+
+    /// For call number `index` of the reply at `position`.
+    pub(crate) fn of_call(
+        turn: Turn,
+        position: u64,
+        index: usize,
+        tool: &str,
+        exposed_by: Option<Source>,
+    ) -> Self {
+        let call = Call {
+            index: Some(index),
+            position,
+            tool: tool.to_owned(),
+            exposed_by: exposed_by.map_or_else(OnceLock::new, OnceLock::from),
+            ..Call::default()
+        };
+        Self::serving(turn, call)
+    }
+
+    fn serving(turn: Turn, call: Call) -> Self {
+        let (call, attempt) = (Arc::new(call), 0);
         Self {
             turn,
             call,
@@ -97,12 +126,7 @@ impl ToolContext {
         }
     }
 
-    pub(crate) fn of_step(turn: Turn, key: String) -> Self {
-        let source = turn.source();
-        Self::of_call(turn, None, "", key, source)
-    }
-
-    pub(crate) fn of_call(
+    fn with_key(
         turn: Turn,
         index: Option<usize>,
         tool: &str,
@@ -116,11 +140,7 @@ impl ToolContext {
             exposed_by: exposed_by.map_or_else(OnceLock::new, OnceLock::from),
             ..Call::default()
         };
-        Self {
-            turn,
-            call: Arc::new(call),
-            attempt: 0,
-        }
+        Self::serving(turn, call)
     }
 
     pub(crate) fn call(&self) -> &Call {
@@ -164,8 +184,10 @@ impl ToolContext {
     /// crash. Pass it to whatever must not happen twice.
     pub fn idempotency_key(&self) -> &str {
         let (scope, task) = (self.turn.scope(), self.turn.task());
-        let of_step = || format!("{}-step-{}", scope.nonce, task.id);
-        self.call.key.get_or_init(of_step)
+        self.call.key.get_or_init(|| match self.call.index {
+            Some(index) => format!("{}-{}-{index}", scope.nonce, self.call.position),
+            None => format!("{}-step-{}", scope.nonce, task.id),
+        })
     }
 
     /// Fires when the result is no longer wanted. An async tool is also dropped then.

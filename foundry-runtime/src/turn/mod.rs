@@ -43,7 +43,6 @@ pub struct Turn(Arc<Inner>);
 struct Inner {
     scope: Arc<Scope>,
     task: Task,
-    name: String,
     /// The `Agent`, which is defined above this module and has the methods that reach it.
     agent: Option<Box<dyn Any + Send + Sync>>,
     position: Option<Box<GraphPosition>>,
@@ -51,7 +50,8 @@ struct Inner {
     item: OnceLock<usize>,
     budget: OnceLock<Arc<Budget>>,
     exposed_by: OnceLock<Source>,
-    cancellation: CancellationToken,
+    /// Made when it is first asked for, which for a quick step is never.
+    cancellation: OnceLock<CancellationToken>,
     started_at: Timestamp,
     writes: AtomicU64,
     changes: Mutex<Changes>,
@@ -71,7 +71,6 @@ impl Turn {
     pub(crate) fn new(
         scope: Arc<Scope>,
         task: Task,
-        name: String,
         agent: Option<Box<dyn Any + Send + Sync>>,
         position: Option<GraphPosition>,
     ) -> Self {
@@ -82,10 +81,9 @@ impl Turn {
             .map(|t| (t.writes, t.usage, t.exposed_by.clone()));
         let (writes, usage, source) = so_far.unwrap_or_default();
         Self(Arc::new(Inner {
-            cancellation: scope.settings.cancellation.child_token(),
+            cancellation: OnceLock::new(),
             scope,
             task,
-            name,
             agent,
             position: position.map(Box::new),
             item: OnceLock::new(),
@@ -102,18 +100,12 @@ impl Turn {
 
     pub(crate) fn detached(settings: Settings) -> Self {
         let scope = Scope::new(Session::new(), String::new(), settings, None, false);
-        Self::new(
-            Arc::new(scope),
-            Task { id: 0, node: 0 },
-            String::new(),
-            None,
-            None,
-        )
+        Self::new(Arc::new(scope), Task { id: 0, node: 0 }, None, None)
     }
 
     /// The published name of the agent or step.
     pub fn name(&self) -> &str {
-        &self.0.name
+        self.0.scope.name_of(self.0.task.node)
     }
 
     /// The session that the run is in.
@@ -128,7 +120,15 @@ impl Turn {
 
     /// Fires when the turn is cancelled or the run fails, and not when it pauses or finishes.
     pub fn cancellation(&self) -> &CancellationToken {
-        &self.0.cancellation
+        let of_run = &self.0.scope.settings.cancellation;
+        self.0.cancellation.get_or_init(|| of_run.child_token())
+    }
+
+    pub(crate) fn is_cancelled(&self) -> bool {
+        let token = self.0.cancellation.get();
+        token
+            .unwrap_or(&self.0.scope.settings.cancellation)
+            .is_cancelled()
     }
 
     /// How many times middleware has sent the agent round again in this turn.

@@ -12,7 +12,7 @@ use super::usage::Novelty;
 use super::{Event, Settings};
 use crate::chat::Usage;
 use crate::error::{Error, ErrorKind};
-use crate::machine::TaskEnd;
+use crate::machine::{Shape, TaskEnd};
 use crate::session::{CallUsage, Session, Spent};
 use crate::store::StoreError;
 use crate::sync::Mutex;
@@ -21,6 +21,8 @@ pub(crate) struct Scope {
     pub(crate) session: Session,
     pub(crate) claim: String,
     pub(crate) nonce: String,
+    /// There is none outside a run.
+    shape: Option<Arc<Shape>>,
     pub(crate) settings: Settings,
     pub(crate) events: Option<UnboundedSender<Event>>,
     /// Includes what is not recorded yet.
@@ -53,9 +55,9 @@ impl Scope {
                 },
                 false => run.spent(),
             };
-            (run.nonce.clone(), spent)
+            (run.nonce.clone(), Some(Arc::clone(&run.shape)), spent)
         });
-        let (nonce, spent) = so_far.unwrap_or_default();
+        let (nonce, shape, spent) = so_far.unwrap_or_default();
         let budget = |limit| Arc::new(Budget::new(limit, spent.total.total_tokens()));
         let budget = settings.budget.map(budget);
         settings.budgets.extend(budget.clone());
@@ -64,6 +66,7 @@ impl Scope {
             session,
             claim,
             nonce,
+            shape,
             settings,
             events,
             spent: Mutex::new(spent),
@@ -72,6 +75,11 @@ impl Scope {
             gate: Arc::default(),
             stored_children: is_resumed.then(Box::default),
         }
+    }
+
+    pub(super) fn name_of(&self, node: usize) -> &str {
+        let node = self.shape.as_ref().and_then(|shape| shape.nodes.get(node));
+        node.map_or("", |node| &node.name)
     }
 
     pub(crate) async fn halt(&self) -> Halt {

@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use super::{Body, Plan};
 use crate::message::Redaction;
-use crate::middleware::{Middleware, Stack};
+use crate::middleware::Middleware;
 
 impl Plan {
     /// Visits the middleware of each agent, also of those in workflows that stand as nodes.
-    fn each_stack<'a>(&'a self, visit: &mut impl FnMut(&'a Stack)) {
+    fn each_stack<'a>(&'a self, visit: &mut impl FnMut(&'a [Arc<dyn Middleware>])) {
         for node in &self.nodes {
             match &node.body {
-                Body::Agent(agent) => visit(&agent.definition().middleware),
+                Body::Agent(agent) => visit(agent.definition().middleware.active()),
                 Body::Workflow(nested) => nested.plan.each_stack(visit),
                 Body::Step(_) | Body::Reducer(_) => {}
             }

@@ -91,6 +91,10 @@ impl Telemetry {
         }
     }
 
+    pub(crate) fn is_heard() -> bool {
+        tracing::level_filters::LevelFilter::current() >= Level::INFO
+    }
+
     fn chat_span(&self, turn: &Turn, call: &ModelCall, client: &ClientInfo) -> Span {
         let (request, content) = (&call.request, self.record_content.then_some(&call.request));
         tracing::info_span!(
@@ -221,7 +225,7 @@ impl Middleware for Telemetry {
         turn: &'a Turn,
         run: BoxFuture<'a, Result<TurnEnd, Error>>,
     ) -> BoxFuture<'a, Result<TurnEnd, Error>> {
-        if tracing::level_filters::LevelFilter::current() < Level::INFO {
+        if !Self::is_heard() {
             return run;
         }
         Box::pin(async move {
@@ -254,7 +258,7 @@ impl Middleware for Telemetry {
         mut call: ModelCall,
         next: NextModelCall<'a>,
     ) -> BoxFuture<'a, Result<ChatResponse, Error>> {
-        if tracing::level_filters::LevelFilter::current() < Level::INFO {
+        if !Self::is_heard() {
             return next.run(call);
         }
         Box::pin(async move {

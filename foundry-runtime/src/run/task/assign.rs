@@ -58,7 +58,6 @@ impl<'a> Assigner<'a> {
         let turn = Turn::new(
             Arc::clone(self.scope),
             task,
-            self.shape.nodes[task.node].name.clone(),
             node.agent().map(|agent| Box::new(agent.clone()) as _),
             machine
                 .graph()

@@ -63,11 +63,11 @@ impl Assignment<'_> {
     pub(super) async fn run(self, may_retry: bool) -> Result<Report, Error> {
         let mut announcement = Announcement::new(&self);
         let report = {
-            let token = self.turn.cancellation();
-            let (mut cancelled, mut work) = (pin!(token.cancelled()), pin!(self.work(may_retry)));
             // Work that ends at once never has to wait on the token.
+            let mut cancelled = pin!(async { self.turn.cancellation().cancelled().await });
+            let mut work = pin!(self.work(may_retry));
             poll_fn(|context| {
-                if !token.is_cancelled()
+                if !self.turn.is_cancelled()
                     && let Poll::Ready(report) = work.as_mut().poll(context)
                 {
                     return Poll::Ready(report);
