@@ -41,6 +41,7 @@ struct State {
 }
 
 /// Where a call's reply comes from.
+#[expect(clippy::large_enum_variant, reason = "it is taken apart at once")]
 pub(super) enum Source<'a, L> {
     File(&'a Reply),
     Live(L, Slot<'a>),
