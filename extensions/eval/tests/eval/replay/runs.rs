@@ -83,7 +83,8 @@ fn wide(client: &ReplayClient) -> Workflow {
 
 #[tokio::test(start_paused = true)]
 async fn branches_and_items_replay_whatever_order_they_ended_in() {
-    let (mut files, paces): (_, [fn(u64) -> u64; 2]) = (Vec::new(), [|n| 100 - n, |n| 100 + n]);
+    let paces: [fn(u64) -> u64; 2] = [|n| 100 - n, |n| 100 + n];
+ let mut files = Vec::new();
     for pace in paces {
         let place = Place::new();
         let recorded = wide(&place.client(Mode::Record, restless(pace)))
