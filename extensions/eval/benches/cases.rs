@@ -7,7 +7,7 @@ use std::fmt::Write as _;
 use std::path::Path;
 use std::time::Instant;
 
-use foundry_eval::{Case, Evaluation, Gate, Mode, Price, Prices, Recording};
+use foundry_eval::{Case, Evaluation, Gate, Price, Prices, Recording, ReplayMode};
 use foundry_runtime::testing::{Reply, ScriptedClient};
 use foundry_runtime::{AgentOptions, ChatRequest, Foundry, FunctionTool, Registry, Usage};
 use serde_json::{Value, json};
@@ -28,7 +28,7 @@ fn model(request: &ChatRequest) -> Reply {
     reply.with_usage(Usage::new(100, 10))
 }
 
-async fn evaluate(folder: &Path, mode: Mode) -> Result<f64> {
+async fn evaluate(folder: &Path, mode: ReplayMode) -> Result<f64> {
     let started = Instant::now();
     let recording = Recording::open(folder.join("recording.json"), mode)?;
     let client = recording.client("model", || Ok(ScriptedClient::new().respond_with(model)))?;
@@ -43,7 +43,7 @@ async fn evaluate(folder: &Path, mode: Mode) -> Result<f64> {
         .prices(Prices::empty().model("scripted", Price::per_million(1.0, 5.0)))
         .save_to(folder.join("report"));
     let baseline = folder.join("baseline.json");
-    if mode == Mode::Record {
+    if mode == ReplayMode::Record {
         evaluation.run().await?.save_baseline(baseline)?;
     } else {
         let report = evaluation.baseline(baseline).run().await?;
@@ -68,12 +68,12 @@ async fn main() -> Result<()> {
             )?;
         }
         std::fs::write(folder.path().join("cases.csv"), table)?;
-        evaluate(folder.path(), Mode::Record).await?;
+        evaluate(folder.path(), ReplayMode::Record).await?;
         sets.push((folder, Vec::new()));
     }
     for _ in 0..ROUNDS {
         for (folder, times) in &mut sets {
-            times.push(evaluate(folder.path(), Mode::Replay).await?);
+            times.push(evaluate(folder.path(), ReplayMode::Replay).await?);
         }
     }
     let mut medians = Vec::new();

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use foundry_eval::{Mode, Recording};
+use foundry_eval::{Recording, ReplayMode};
 use foundry_runtime::{
     BoxFuture, ChatClient, ChatError, ChatRequest, ChatResponse, ClientInfo, DeltaSink, Message,
 };
@@ -33,7 +33,7 @@ impl ChatClient for Parrot {
 }
 
 /// From opening the file to finishing it. Every other request is the same one.
-async fn time(path: &Path, mode: Mode, word: &str, calls: usize) -> Duration {
+async fn time(path: &Path, mode: ReplayMode, word: &str, calls: usize) -> Duration {
     let started = Instant::now();
     let recording = Recording::open(path, mode).expect("the file opens");
     let client = recording
@@ -57,9 +57,9 @@ async fn time(path: &Path, mode: Mode, word: &str, calls: usize) -> Duration {
 async fn main() {
     let folder = tempfile::tempdir().expect("a folder can be made");
     for (name, mode, word) in [
-        ("record", Mode::Record, "order"),
-        ("replay", Mode::Replay, "order"),
-        ("miss", Mode::Replay, "parcel"),
+        ("record", ReplayMode::Record, "order"),
+        ("replay", ReplayMode::Replay, "order"),
+        ("miss", ReplayMode::Replay, "parcel"),
     ] {
         let mut best = [Duration::MAX; 2];
         for _ in 0..ROUNDS {

@@ -35,7 +35,7 @@ pub use error::EvalError;
 pub use evaluation::Evaluation;
 pub use gate::Gate;
 pub use observed::Observed;
-pub use replay::{Mode, Recording, ReplayClient, ReplayError};
+pub use replay::{Recording, ReplayClient, ReplayError, ReplayMode};
 pub use report::{PassRate, Report};
 
 #[cfg(doctest)]

@@ -7,7 +7,7 @@ use std::error::Error;
 use std::path::{Path, PathBuf};
 
 use foundry_eval::{
-    Case, Check, Evaluation, Gate, Mode, Outcome, Price, Prices, Recording, Report,
+    Case, Check, Evaluation, Gate, Outcome, Price, Prices, Recording, ReplayMode, Report,
 };
 use foundry_runtime::testing::ScriptedClient;
 use foundry_runtime::{ChatClient, File, Foundry, Run, Usage};
@@ -43,7 +43,7 @@ fn stand_in() -> ScriptedClient {
 
 #[tokio::test]
 async fn the_inbox_does_as_well_as_its_baseline() -> Result {
-    let recording = Recording::open("eval/recording.json", Mode::from_env()?)?;
+    let recording = Recording::open("eval/recording.json", ReplayMode::from_env()?)?;
     let model = recording.client("scripted", || Ok(stand_in()))?;
     let made_up_prices = Prices::empty().model("scripted", Price::per_million(1.0, 5.0));
     let report = inbox(model, Case::read("eval/cases.yaml")?)?
@@ -75,7 +75,7 @@ fn folder() -> Result<PathBuf> {
 }
 
 /// A small model is slow, so it gets three of the cases. It also judges the answers.
-async fn with_real_model(mode: Mode, name: &str) -> Result<Report> {
+async fn with_real_model(mode: ReplayMode, name: &str) -> Result<Report> {
     let recording = Recording::open(folder()?.join("recording.json"), mode)?;
     let model = recording.client("local", examples_common::real_model)?;
     let mut cases = Case::read("eval/cases.yaml")?;
@@ -105,7 +105,7 @@ async fn is_recorded_from_a_real_model() -> Result {
         .server
         .ok_or("no server")?;
     std::fs::write(folder()?.join("server"), format!("{host}:{port}"))?;
-    let report = with_real_model(Mode::Record, "recorded").await?;
+    let report = with_real_model(ReplayMode::Record, "recorded").await?;
     assert!(report.is_complete() && report.usage().output_tokens > 0);
     assert_eq!(report.count(Outcome::TimedOut), 0);
     assert_eq!(report.cost().dollars(), None, "a local model has no price");
@@ -121,7 +121,7 @@ async fn is_replayed_with_the_server_stopped() -> Result {
         "the server is still there"
     );
     let recorded = Report::read(folder()?.join("recorded"))?;
-    let replayed = with_real_model(Mode::Replay, "replayed").await?;
+    let replayed = with_real_model(ReplayMode::Replay, "replayed").await?;
     let findings = |report: &Report| -> Vec<_> {
         let attempts = report.cases().iter().flat_map(|case| case.attempts.clone());
         attempts

@@ -59,7 +59,7 @@ pub enum ReplayError {
     #[error("the mask `{pattern}` is not a valid regular expression: {cause}")]
     #[non_exhaustive]
     InvalidMask { pattern: String, cause: String },
-    /// The text names no [`Mode`](crate::Mode).
+    /// The text names no [`ReplayMode`](crate::ReplayMode).
     #[error("`{name}` is not a replay mode: use `record`, `replay` or `missing`")]
     #[non_exhaustive]
     UnknownMode { name: String },

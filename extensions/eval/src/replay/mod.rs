@@ -18,5 +18,5 @@ mod tape;
 
 pub use client::ReplayClient;
 pub use error::ReplayError;
-pub use mode::Mode;
+pub use mode::ReplayMode;
 pub use recording::Recording;

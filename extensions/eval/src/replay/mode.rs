@@ -5,7 +5,7 @@ use super::ReplayError;
 /// Where a [`Recording`](crate::Recording)'s replies come from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Mode {
+pub enum ReplayMode {
     /// From the models. They replace the recorded ones.
     Record,
     /// From the file, which is never written. A request that it lacks fails.
@@ -15,7 +15,7 @@ pub enum Mode {
     RecordMissing,
 }
 
-impl Mode {
+impl ReplayMode {
     /// The mode that `FOUNDRY_REPLAY` names: `record`, `replay` or `missing`. Unset, it is `replay`.
     ///
     /// # Errors
@@ -28,7 +28,7 @@ impl Mode {
     }
 }
 
-impl FromStr for Mode {
+impl FromStr for ReplayMode {
     type Err = ReplayError;
 
     fn from_str(name: &str) -> Result<Self, ReplayError> {

@@ -8,7 +8,7 @@ use super::book::About;
 use super::masks::Masks;
 use super::search::Search;
 use super::tape::Tape;
-use super::{Mode, ReplayClient, ReplayError};
+use super::{ReplayClient, ReplayError, ReplayMode};
 
 /// A file of model calls, which any number of clients record to and replay from. Clones share it.
 ///
@@ -24,7 +24,7 @@ impl Recording {
     /// # Errors
     /// If the file is damaged or from a later release, if there is none to replay, or if another
     /// `Recording` is writing it and this one would too.
-    pub fn open(path: impl AsRef<Path>, mode: Mode) -> Result<Self, ReplayError> {
+    pub fn open(path: impl AsRef<Path>, mode: ReplayMode) -> Result<Self, ReplayError> {
         Self::open_masked(path, mode, [""; 0])
     }
 
@@ -37,7 +37,7 @@ impl Recording {
     /// As `open`, and if a mask is not valid.
     pub fn open_masked(
         path: impl AsRef<Path>,
-        mode: Mode,
+        mode: ReplayMode,
         masks: impl IntoIterator<Item = impl AsRef<str>>,
     ) -> Result<Self, ReplayError> {
         let tape = Tape::open(path.as_ref(), mode, Masks::new(masks)?)?;
@@ -46,7 +46,7 @@ impl Recording {
 
     /// A client whose calls are filed under `name`, and that records from what `connect` makes.
     ///
-    /// [`Mode::Replay`] never calls `connect`, and so needs no key. Nor can it know of a change to
+    /// [`ReplayMode::Replay`] never calls `connect`, and so needs no key. Nor can it know of a change to
     /// the model or to the client's own settings, so put those in the name.
     ///
     /// # Errors
@@ -56,7 +56,7 @@ impl Recording {
         name: &str,
         connect: impl FnOnce() -> Result<C, ChatError>,
     ) -> Result<ReplayClient, ReplayError> {
-        if self.0.mode == Mode::Replay {
+        if self.0.mode == ReplayMode::Replay {
             return Ok(self.replay_only(name));
         }
         let live = connect().map_err(ReplayError::Client)?;
@@ -85,7 +85,7 @@ impl Recording {
 
     /// Writes the file, after which nothing more is recorded.
     ///
-    /// [`Mode::Record`] now removes the requests that its clients no longer make, unless a request
+    /// [`ReplayMode::Record`] now removes the requests that its clients no longer make, unless a request
     /// only failed. Dropping the recording and all its clients writes the file too, but removes
     /// nothing and cannot report an error.
     ///

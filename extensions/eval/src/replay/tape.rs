@@ -14,11 +14,11 @@ use super::miss::{self, Index};
 use super::places::{Asker, CallIds, Places};
 use super::reply::Reply;
 use super::seen::{Key, Seen};
-use super::{Mode, ReplayError, format};
+use super::{ReplayError, ReplayMode, format};
 
 pub(super) struct Tape {
     pub(super) path: PathBuf,
-    pub(super) mode: Mode,
+    pub(super) mode: ReplayMode,
     /// As it was when opened.
     pub(super) book: Book,
     masks: Masks,
@@ -58,8 +58,8 @@ pub(super) struct Slot<'a> {
 }
 
 impl Tape {
-    pub(super) fn open(path: &Path, mode: Mode, masks: Masks) -> Result<Self, ReplayError> {
-        let (book, writer) = if mode == Mode::Replay {
+    pub(super) fn open(path: &Path, mode: ReplayMode, masks: Masks) -> Result<Self, ReplayError> {
+        let (book, writer) = if mode == ReplayMode::Replay {
             let mut book = disk::read(path)?;
             book.mask(&masks);
             (book, None)
@@ -97,7 +97,7 @@ impl Tape {
             .book
             .0
             .get(&about.name)
-            .filter(|_| self.mode != Mode::Record);
+            .filter(|_| self.mode != ReplayMode::Record);
         let known = state
             .live
             .get(&about.name)
@@ -125,7 +125,7 @@ impl Tape {
         let seen = Seen::of(request).masked(&self.masks);
         let key = seen.key();
         let recorded = match (&live, self.mode) {
-            (Some(_), Mode::Record) => &[],
+            (Some(_), ReplayMode::Record) => &[],
             _ => self.book.replies(&about.name, &key),
         };
         let (asker, place, can_write) = {
@@ -217,7 +217,7 @@ impl Tape {
             && (!state.additions.is_empty() || is_new())
         {
             let mut book = self.book.clone();
-            if is_over && self.mode == Mode::Record {
+            if is_over && self.mode == ReplayMode::Record {
                 book.drop_replaced(&state.additions);
             }
             book.add(&state.additions);

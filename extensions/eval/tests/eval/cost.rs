@@ -2,7 +2,7 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
-use foundry_eval::{Cost, Mode, Price, Prices, Recording};
+use foundry_eval::{Cost, Price, Prices, Recording, ReplayMode};
 use foundry_runtime::providers::{Anthropic, OpenAi};
 use foundry_runtime::{
     AgentOptions, CallUsage, ChatClient, ChatResponse, ClientInfo, Foundry, Message, Registry,
@@ -150,7 +150,7 @@ async fn billed(provider: &str, live: impl ChatClient + Clone) -> Option<u64> {
         bundled().host("127.0.0.1", provider),
         Vec::new(),
     );
-    for mode in [Mode::Record, Mode::Replay] {
+    for mode in [ReplayMode::Record, ReplayMode::Replay] {
         let recording = Recording::open(folder.path().join("calls.json"), mode).unwrap();
         let client = recording.client("model", || Ok(live.clone())).unwrap();
         let foundry = Foundry::builder(Registry::default())

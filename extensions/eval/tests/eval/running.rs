@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use foundry_eval::Outcome::{Error, Failed, Passed, TimedOut, Unanswered};
-use foundry_eval::{Case, Check, Gate, Mode, Recording};
+use foundry_eval::{Case, Check, Gate, Recording, ReplayMode};
 use foundry_runtime::testing::{Reply, ScriptedClient};
 use foundry_runtime::{AgentOptions, Foundry, FunctionTool, Registry, ToolContext};
 use serde_json::Value;
@@ -210,7 +210,10 @@ async fn cases_that_make_the_same_request_replay_their_own_replies_in_any_order(
     let cases =
         ["heads", "tails"].map(|side| Case::new(side, "Toss a coin.").check(Check::text(side)));
     let [first, second] = cases.clone();
-    for (mode, cases) in [(Mode::Record, cases), (Mode::Replay, [second, first])] {
+    for (mode, cases) in [
+        (ReplayMode::Record, cases),
+        (ReplayMode::Replay, [second, first]),
+    ] {
         let recording = Recording::open(folder.path().join("coin.json"), mode).unwrap();
         let model = recording.client("coin", || {
             Ok(ScriptedClient::new().script("coin", ["heads", "tails"]))

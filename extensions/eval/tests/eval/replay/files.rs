@@ -21,7 +21,7 @@ async fn answers(place: &Place, questions: &[&str]) -> String {
 async fn a_crash_at_any_byte_loses_no_whole_reply() {
     let place = Place::new();
     place.record("old", &["a", "b"]).await;
-    let (file, client) = (place.text(), place.client(Mode::Record, echo("new")));
+    let (file, client) = (place.text(), place.client(ReplayMode::Record, echo("new")));
     for question in ["a", "c"] {
         ask(&client, question).await.unwrap();
     }
@@ -35,7 +35,7 @@ async fn a_crash_at_any_byte_loses_no_whole_reply() {
         let expected = ["old a, old b, -", "new a, old b, -", "new a, old b, new c"][lines];
         assert_eq!(answers(&crashed, &["a", "b", "c"]).await, expected);
         if length % 50 == 0 || length == journal.len() {
-            let client = crashed.client(Mode::RecordMissing, echo("later"));
+            let client = crashed.client(ReplayMode::RecordMissing, echo("later"));
             ask(&client, "d").await.unwrap();
             assert_eq!(answers(&crashed, &["d"]).await, "later d");
             drop(client);
@@ -54,10 +54,10 @@ async fn only_a_finished_recording_removes_stale_requests() {
     let place = Place::new();
     place.record("old", &["a", "b"]).await;
     let judge = place
-        .open(Mode::Record)
+        .open(ReplayMode::Record)
         .client("judge", || Ok(echo("judge")));
     ask(&judge.unwrap(), "a").await.unwrap();
-    ask(&place.client(Mode::Record, echo("new")), "a")
+    ask(&place.client(ReplayMode::Record, echo("new")), "a")
         .await
         .unwrap();
     assert_eq!(answers(&place, &["a", "b"]).await, "new a, old b");
@@ -74,7 +74,7 @@ async fn an_outage_costs_no_reply_and_its_failures_are_asked_again() {
     let live = ScriptedClient::new()
         .script("", ["fine"])
         .respond_with(down);
-    let recording = place.open(Mode::Record);
+    let recording = place.open(ReplayMode::Record);
     let client = recording.client("model", || Ok(live)).unwrap();
     ask(&client, "first").await.unwrap();
     for question in ["a", "c"] {
@@ -89,7 +89,7 @@ async fn an_outage_costs_no_reply_and_its_failures_are_asked_again() {
             .contains("is finished")
     );
     assert_eq!(answers(&place, &["a", "b", "c"]).await, "old a, old b, -");
-    ask(&place.client(Mode::RecordMissing, echo("new")), "c")
+    ask(&place.client(ReplayMode::RecordMissing, echo("new")), "c")
         .await
         .unwrap();
     assert_eq!(answers(&place, &["c"]).await, "new c");
@@ -99,29 +99,32 @@ async fn an_outage_costs_no_reply_and_its_failures_are_asked_again() {
 async fn two_models_are_never_mixed_under_one_name() {
     let place = Place::new();
     ask(
-        &place.client(Mode::Record, Named("small", echo("small"))),
+        &place.client(ReplayMode::Record, Named("small", echo("small"))),
         "a",
     )
     .await
     .unwrap();
     let mixed = place
-        .open(Mode::RecordMissing)
+        .open(ReplayMode::RecordMissing)
         .client("model", || Ok(Named("big", echo("big"))));
     assert!(matches!(mixed, Err(ReplayError::OtherModel { .. })));
-    ask(&place.client(Mode::Record, Named("big", echo("big"))), "b")
-        .await
-        .unwrap();
+    ask(
+        &place.client(ReplayMode::Record, Named("big", echo("big"))),
+        "b",
+    )
+    .await
+    .unwrap();
     assert_eq!(answers(&place, &["a", "b"]).await, "-, big b");
 }
 
 #[tokio::test]
 async fn a_second_writer_is_refused_and_a_reader_is_not() {
     let place = Place::new();
-    let missing = Recording::open(place.path(), Mode::Replay);
+    let missing = Recording::open(place.path(), ReplayMode::Replay);
     assert!(matches!(missing, Err(ReplayError::NotRecorded { .. })));
-    let client = place.client(Mode::Record, echo("first"));
+    let client = place.client(ReplayMode::Record, echo("first"));
     ask(&client, "a").await.unwrap();
-    let second = Recording::open(place.path(), Mode::RecordMissing);
+    let second = Recording::open(place.path(), ReplayMode::RecordMissing);
     assert!(matches!(second, Err(ReplayError::Busy { .. })));
     assert_eq!(answers(&place, &["a"]).await, "first a");
 }
@@ -134,7 +137,7 @@ async fn a_changed_line_of_the_instructions_is_one_line_in_the_file() {
         "Zealously be brief.\nBe kind.",
     ] {
         let place = Place::new();
-        let client = place.client(Mode::Record, echo(""));
+        let client = place.client(ReplayMode::Record, echo(""));
         for (name, instructions) in [("a", instructions), ("b", "Mind the till.\nSmile.")] {
             for input in ["one", "two"] {
                 agent(&client, AgentOptions::new(name).instructions(instructions))
@@ -185,7 +188,11 @@ async fn a_file_that_cannot_be_read_is_refused_with_its_cause_and_left_alone() {
         (b"{\"caf\xe9\": 1}".to_vec(), "not UTF-8"),
     ] {
         fs::write(place.path(), &bytes).unwrap();
-        for mode in [Mode::Replay, Mode::Record, Mode::RecordMissing] {
+        for mode in [
+            ReplayMode::Replay,
+            ReplayMode::Record,
+            ReplayMode::RecordMissing,
+        ] {
             let error = Recording::open(place.path(), mode).unwrap_err().to_string();
             assert!(
                 error.contains(cause) && error.contains("calls.json"),
@@ -200,7 +207,7 @@ async fn a_file_that_cannot_be_read_is_refused_with_its_cause_and_left_alone() {
 #[tokio::test]
 async fn what_could_not_be_read_back_is_not_written() {
     let (place, mut schema, mut recorded) = (Place::new(), json!("a\nb"), Vec::new());
-    let client = place.client(Mode::Record, echo(""));
+    let client = place.client(ReplayMode::Record, echo(""));
     for depth in 0..130 {
         schema = json!([schema]);
         let mut request = question("deep");

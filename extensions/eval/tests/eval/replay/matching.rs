@@ -50,7 +50,7 @@ async fn all_that_the_model_sees_counts_and_nothing_else() {
     let place = Place::new();
     let recorded = rich(["x", "y"]);
     place
-        .client(Mode::Record, echo(""))
+        .client(ReplayMode::Record, echo(""))
         .complete(&recorded, None)
         .await
         .unwrap();
@@ -108,7 +108,7 @@ async fn a_miss_shows_the_nearest_request_and_fails_the_finish() {
     place
         .record("", &mails.iter().map(String::as_str).collect::<Vec<_>>())
         .await;
-    let recording = place.open(Mode::Replay);
+    let recording = place.open(ReplayMode::Replay);
     let client = recording.replay_only("model");
     let miss = ask(&client, &mail("Friday", 78)).await.unwrap_err().message;
     let changed: Vec<_> = miss
@@ -144,7 +144,7 @@ async fn a_miss_shows_the_nearest_request_and_fails_the_finish() {
 async fn repeats_keep_their_order_and_only_missing_ones_are_recorded() {
     let place = Place::new();
     let client = place.client(
-        Mode::RecordMissing,
+        ReplayMode::RecordMissing,
         ScriptedClient::new().script("", ["no", "yes"]),
     );
     for _ in 0..2 {
@@ -161,7 +161,7 @@ async fn repeats_keep_their_order_and_only_missing_ones_are_recorded() {
     );
 
     let live = echo("new");
-    for client in [Mode::RecordMissing, Mode::Replay]
+    for client in [ReplayMode::RecordMissing, ReplayMode::Replay]
         .into_iter()
         .map(|mode| place.client(mode, live.clone()))
     {
@@ -177,7 +177,7 @@ async fn masks_hide_what_varies_also_when_added_later() {
     let (place, masks) = (Place::new(), [r"\d{4}-\d\d-\d\d", r"token=\S+", "x*"]);
     place.record("", &["On 2026-01-02 with token=abc"]).await;
     let open = |mode| Recording::open_masked(place.path(), mode, masks).unwrap();
-    let client = open(Mode::Replay).replay_only("model");
+    let client = open(ReplayMode::Replay).replay_only("model");
     assert!(
         ask(&client, "On 2027-03-04 without token=def")
             .await
@@ -186,7 +186,7 @@ async fn masks_hide_what_varies_also_when_added_later() {
     assert!(ask(&client, "On 2027-03-04 with token=def").await.is_ok());
 
     let live = ScriptedClient::new().script("", ["ok"]);
-    let client = open(Mode::RecordMissing)
+    let client = open(ReplayMode::RecordMissing)
         .client("model", || Ok(live.clone()))
         .unwrap();
     ask(&client, "Use token=ghi").await.unwrap();
@@ -194,13 +194,16 @@ async fn masks_hide_what_varies_also_when_added_later() {
     assert_eq!(live.requests()[0].messages[0].text(), "Use token=ghi");
     assert!(place.text().contains("Use █") && !place.text().contains("ghi"));
     assert_eq!(
-        ask(&open(Mode::Replay).replay_only("model"), "Use token=jkl")
-            .await
-            .unwrap(),
+        ask(
+            &open(ReplayMode::Replay).replay_only("model"),
+            "Use token=jkl"
+        )
+        .await
+        .unwrap(),
         "ok"
     );
 
-    let invalid = Recording::open_masked(place.path(), Mode::Replay, ["("]);
+    let invalid = Recording::open_masked(place.path(), ReplayMode::Replay, ["("]);
     assert!(matches!(invalid, Err(ReplayError::InvalidMask { .. })));
 }
 
@@ -216,7 +219,7 @@ async fn any_text_comes_back_as_it_was() {
             .collect()
     };
     let texts: Vec<String> = (0..200).map(|_| text()).collect();
-    let (client, mut expected) = (place.client(Mode::Record, echo("")), Vec::new());
+    let (client, mut expected) = (place.client(ReplayMode::Record, echo("")), Vec::new());
     for text in &texts {
         expected.push(pieces(&client, &question(text)).await);
     }
@@ -229,9 +232,16 @@ async fn any_text_comes_back_as_it_was() {
 
 #[test]
 fn modes_have_names() {
-    let modes = ["record", " Replay", "missing"].map(|name| name.parse::<Mode>().unwrap());
-    assert_eq!(modes, [Mode::Record, Mode::Replay, Mode::RecordMissing]);
-    let unknown = "1".parse::<Mode>().unwrap_err().to_string();
+    let modes = ["record", " Replay", "missing"].map(|name| name.parse::<ReplayMode>().unwrap());
+    assert_eq!(
+        modes,
+        [
+            ReplayMode::Record,
+            ReplayMode::Replay,
+            ReplayMode::RecordMissing
+        ]
+    );
+    let unknown = "1".parse::<ReplayMode>().unwrap_err().to_string();
     assert_eq!(
         unknown,
         "`1` is not a replay mode: use `record`, `replay` or `missing`"

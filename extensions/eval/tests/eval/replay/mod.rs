@@ -9,7 +9,7 @@ mod version_1;
 use std::path::PathBuf;
 use std::sync::Mutex;
 
-use foundry_eval::{Mode, Recording, ReplayClient};
+use foundry_eval::{Recording, ReplayClient, ReplayMode};
 use foundry_runtime::testing::{Reply, ScriptedClient};
 use foundry_runtime::{
     Agent, AgentOptions, ChatClient, ChatError, ChatRequest, Delta, Foundry, Message, Registry,
@@ -36,22 +36,22 @@ impl Place {
         std::fs::read_to_string(self.path()).unwrap()
     }
 
-    fn open(&self, mode: Mode) -> Recording {
+    fn open(&self, mode: ReplayMode) -> Recording {
         Recording::open(self.path(), mode).unwrap()
     }
 
     /// The file is written when this is dropped.
-    fn client(&self, mode: Mode, live: impl ChatClient) -> ReplayClient {
+    fn client(&self, mode: ReplayMode, live: impl ChatClient) -> ReplayClient {
         self.open(mode).client("model", || Ok(live)).unwrap()
     }
 
     fn replay(&self) -> ReplayClient {
-        self.open(Mode::Replay).replay_only("model")
+        self.open(ReplayMode::Replay).replay_only("model")
     }
 
     /// Records each question with an [`echo`], and finishes.
     async fn record(&self, tag: &'static str, questions: &[&str]) {
-        let recording = self.open(Mode::Record);
+        let recording = self.open(ReplayMode::Record);
         let client = recording.client("model", || Ok(echo(tag))).unwrap();
         for question in questions {
             ask(&client, question).await.unwrap();

@@ -84,10 +84,10 @@ fn wide(client: &ReplayClient) -> Workflow {
 #[tokio::test(start_paused = true)]
 async fn branches_and_items_replay_whatever_order_they_ended_in() {
     let paces: [fn(u64) -> u64; 2] = [|n| 100 - n, |n| 100 + n];
- let mut files = Vec::new();
+    let mut files = Vec::new();
     for pace in paces {
         let place = Place::new();
-        let recorded = wide(&place.client(Mode::Record, restless(pace)))
+        let recorded = wide(&place.client(ReplayMode::Record, restless(pace)))
             .run("go")
             .await
             .unwrap();
@@ -125,7 +125,7 @@ async fn runs_that_overtake_each_other_with_the_same_requests_keep_their_replies
     ];
     let (place, live) = (Place::new(), echo("read").script("each", replies));
     let mut answers = Vec::new();
-    for mode in [Mode::Record, Mode::Replay] {
+    for mode in [ReplayMode::Record, ReplayMode::Replay] {
         let client = place.client(mode, live.clone());
         let look = FunctionTool::new("look", "Looks.", |_: Value, _| async { Ok("same") });
         let each = agent(&client, AgentOptions::new("each").tool(look));
@@ -162,11 +162,11 @@ async fn runs_and_items_that_ask_the_same_get_their_own_replies() {
         let result = workflow.run("go").tag(tag).await.unwrap();
         result.output::<Vec<String>>().unwrap().concat()
     };
-    assert_eq!(run(Mode::RecordMissing, "one", [2, 1]).await, "BA");
-    assert_eq!(run(Mode::RecordMissing, "two", [1, 2]).await, "CD");
-    assert_eq!(run(Mode::Replay, "two", [2, 1]).await, "CD");
-    assert_eq!(run(Mode::Replay, "one", [1, 2]).await, "BA");
-    assert_eq!(run(Mode::Replay, "renamed", [1, 2]).await, "BA");
+    assert_eq!(run(ReplayMode::RecordMissing, "one", [2, 1]).await, "BA");
+    assert_eq!(run(ReplayMode::RecordMissing, "two", [1, 2]).await, "CD");
+    assert_eq!(run(ReplayMode::Replay, "two", [2, 1]).await, "CD");
+    assert_eq!(run(ReplayMode::Replay, "one", [1, 2]).await, "BA");
+    assert_eq!(run(ReplayMode::Replay, "renamed", [1, 2]).await, "BA");
     let tags: Vec<_> = live
         .requests()
         .into_iter()
@@ -179,7 +179,7 @@ async fn runs_and_items_that_ask_the_same_get_their_own_replies() {
 async fn agents_that_ask_the_same_get_their_own_replies() {
     let place = Place::new();
     let client = place.client(
-        Mode::Record,
+        ReplayMode::Record,
         ScriptedClient::new().script("a", ["A"]).script("b", ["B"]),
     );
     for name in ["a", "b"] {
@@ -226,7 +226,7 @@ async fn a_race_has_the_same_winner() {
     let live = ScriptedClient::new()
         .script("slow", after("S", 60))
         .script("quick", after("Q", 30));
-    assert_eq!(race(place.client(Mode::Record, live)).await, "Q");
+    assert_eq!(race(place.client(ReplayMode::Record, live)).await, "Q");
     assert_eq!(race(place.replay()).await, "Q");
     let alone = agent(
         &place.replay(),
@@ -239,7 +239,7 @@ async fn a_race_has_the_same_winner() {
 #[tokio::test]
 async fn clients_share_a_file_and_a_fallback_replays() {
     let place = Place::new();
-    for mode in [Mode::Record, Mode::Replay] {
+    for mode in [ReplayMode::Record, ReplayMode::Replay] {
         let recording = place.open(mode);
         let too_long = Reply::error(ChatError::new(ChatErrorKind::ContextLength, "too long"));
         let small = recording.client(
@@ -247,7 +247,7 @@ async fn clients_share_a_file_and_a_fallback_replays() {
             || Ok(ScriptedClient::new().script("a", [too_long])),
         );
         let big = recording.client("big", || {
-            assert_eq!(mode, Mode::Record);
+            assert_eq!(mode, ReplayMode::Record);
             Ok(echo("big"))
         });
         let a = agent(
@@ -295,7 +295,7 @@ async fn a_providers_streams_replay_and_its_secrets_are_not_written() {
         .header("x-team", "SECRET-header")
         .chat_completions();
     let place = Place::new();
-    let client = place.client(Mode::Record, live.build().unwrap());
+    let client = place.client(ReplayMode::Record, live.build().unwrap());
     let expected = ["[Hm]", "[m.]", "Hé", "llo you"].map(String::from).to_vec();
     assert_eq!(
         pieces(&client, &question("whole")).await,
@@ -389,7 +389,7 @@ pub(super) async fn searches(client: &ReplayClient) {
 #[tokio::test]
 async fn a_clients_own_search_tool_replays() {
     let place = Place::new();
-    searches(&place.client(Mode::Record, Named("m", echo("")))).await;
+    searches(&place.client(ReplayMode::Record, Named("m", echo("")))).await;
     assert!(!place.text().contains("SECRET"));
     searches(&place.replay()).await;
 }

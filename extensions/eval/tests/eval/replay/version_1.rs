@@ -47,7 +47,7 @@ async fn tagged(client: &ReplayClient, tag: &str) -> String {
 #[tokio::test(start_paused = true)]
 async fn it_replays() {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/eval/replay/version-1.json");
-    let recording = Recording::open(path, Mode::Replay).unwrap();
+    let recording = Recording::open(path, ReplayMode::Replay).unwrap();
     let client = recording.replay_only("model");
     calls(&client).await;
     assert_eq!(tagged(&client, "b").await, "B");
@@ -69,7 +69,7 @@ async fn write() {
         Reply::text("Late.").after(Duration::from_secs(60)),
     ];
     let client = |live| {
-        let recording = Recording::open(&path, Mode::RecordMissing).unwrap();
+        let recording = Recording::open(&path, ReplayMode::RecordMissing).unwrap();
         recording.client("model", || Ok(Named("m", live))).unwrap()
     };
     calls(&client(ScriptedClient::new().script("", replies))).await;
