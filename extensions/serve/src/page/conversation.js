@@ -155,7 +155,7 @@ async function follow(view, input) {
 async function recover(view, error, message) {
   const { live } = view;
   const known = view.messages.length;
-  if (!error.code) unsaved.keep(view.id, live.events);
+  if (!error.code) unsaved.keep(view);
   if (error.interruptId) approvals.reopen(view.id, error.interruptId);
   const isLoaded = await load(view).then(() => true, () => false);
   const hasArrived = () => view.messages.slice(known).some(({ role, content }) => role === "user" && content === message.text);

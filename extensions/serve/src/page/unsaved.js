@@ -12,7 +12,10 @@ function store(thread, turns) {
   else saved.remove(`unsaved ${thread}`);
 }
 
-export function keep(thread, events) {
+const inputsIn = (messages) => messages.flatMap(({ role }, index) => (role === "user" ? index : []));
+
+/** Until `settle`, the words have only the number of the user's message that they follow. */
+export function keep({ id: thread, messages, live: { events, text: said } }) {
   const replies = new Map();
   for (const { event, path } of events) {
     const { type, messageId: id, name: agent, delta, metadata } = event;
@@ -20,15 +23,17 @@ export function keep(thread, events) {
     if (type === "TEXT_MESSAGE_CONTENT") replies.get(id).text += delta;
     if (type === "TEXT_MESSAGE_END") delete replies.get(id).remark;
   }
-  store(thread, [...turnsOf(thread), { entries: [...replies.values()] }]);
+  store(thread, [...turnsOf(thread), { input: inputsIn(messages).length - (said ? 0 : 1), entries: [...replies.values()] }]);
 }
 
 /** Gives new words their place in the server's copy of the thread, unless that has them after all. */
 export function settle({ id, messages, turns }) {
-  const start = messages.findLastIndex(({ role }) => role === "user");
-  const isLost = ({ id, text }) =>
-    !turns.some((turn) => turn.entries.some((entry) => entry.id === id)) &&
-    !messages.slice(start + 1).some(({ content }) => content?.startsWith(text));
-  const place = (turn) => (start < 0 ? [] : { at: positionOf(messages[start]), entries: turn.entries.filter(isLost) });
+  const place = ({ input, entries }) => {
+    const [start, end] = inputsIn(messages).slice(input);
+    const isLost = ({ id, text }) =>
+      !turns.some((turn) => turn.entries.some((entry) => entry.id === id)) &&
+      !messages.slice(start + 1, end).some(({ content }) => content?.startsWith(text));
+    return start === undefined ? [] : { at: positionOf(messages[start]), entries: entries.filter(isLost) };
+  };
   store(id, turnsOf(id).flatMap((turn) => ("at" in turn ? turn : place(turn))));
 }

@@ -56,6 +56,7 @@ for (const hasDied of [false, true]) {
     assert.deepEqual(await names(page, ".node[data-status=running]"), []);
     setDown(false);
     if (hasDied) {
+      // A server that was killed has stored nothing of the turn.
       await page.route("**/threads/*", async (route) => {
         await route.fulfill({ json: { ...(await (await route.fetch()).json()), turns: [] } });
       });
