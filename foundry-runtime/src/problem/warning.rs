@@ -14,7 +14,7 @@ const MAX_REPORTED: usize = 1024;
 /// it says. Their `warnings` methods list these.
 ///
 /// A process also reports each one once: as a `tracing` warning or, if no subscriber takes those, on
-/// standard error.
+/// standard error. It stops after 1,024 different ones.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Warning {

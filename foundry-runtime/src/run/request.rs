@@ -7,6 +7,7 @@ use super::{RunStream, driver};
 use crate::error::Error;
 use crate::future::BoxFuture;
 use crate::message::mark_as_input;
+use crate::problem::Warning;
 use crate::session::{ApprovalAnswer, RunResult, Session};
 use crate::turn::{Settings, Turn};
 use crate::workflow::Plan;
@@ -49,6 +50,12 @@ impl Run {
     pub fn answers(mut self, answers: impl IntoIterator<Item = ApprovalAnswer>) -> Self {
         if let Start::Resume(given) = &mut self.start {
             given.extend(answers);
+        } else if answers.into_iter().next().is_some() {
+            let name = &self.plan.shape.name;
+            let message = format!("`answers` does nothing in a new run of `{name}`");
+            let help =
+                "call `resume(&session)` in place of `run(…)`, which denies what was waiting";
+            Warning::new(Warning::IDLE_SETTING, message, help).report();
         }
         self
     }

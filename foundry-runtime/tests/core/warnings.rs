@@ -214,6 +214,7 @@ fn without_a_subscriber_a_warning_is_on_standard_error_once() {
     const NAME: &str = "warnings::without_a_subscriber_a_warning_is_on_standard_error_once";
     if std::env::var_os("AS_PROGRAM").is_some() {
         (0..3).for_each(|_| drop(chat(critic()).max_transfers(1)));
+        drop(critic().run("go").answers([ApprovalAnswer::approve("id")]));
         return;
     }
     let mut program = std::process::Command::new(std::env::current_exe().unwrap());
@@ -229,4 +230,5 @@ fn without_a_subscriber_a_warning_is_on_standard_error_once() {
         1,
         "{printed}"
     );
+    assert!(printed.contains("`answers` does nothing"), "{printed}");
 }
