@@ -52,9 +52,14 @@ impl Warning {
         drop(reported);
         if tracing::event_enabled!(target: "foundry_runtime", tracing::Level::WARN) {
             tracing::warn!(target: "foundry_runtime", code = self.code, "{self}");
+            return;
+        }
+        let line = format!("warning: {self}\n");
+        // The test harness captures only `eprint!`, which panics if standard error is a broken pipe.
+        if cfg!(panic = "unwind") {
+            let _ = std::panic::catch_unwind(|| eprint!("{line}"));
         } else {
-            // `eprintln!` would panic in a program whose standard error is closed.
-            let _ = writeln!(std::io::stderr(), "warning: {self}");
+            let _ = std::io::stderr().write_all(line.as_bytes());
         }
     }
 

@@ -219,7 +219,7 @@ fn without_a_subscriber_a_warning_is_on_standard_error_once() {
     }
     let mut program = std::process::Command::new(std::env::current_exe().unwrap());
     let output = program
-        .args(["--exact", NAME])
+        .args(["--exact", NAME, "--nocapture"])
         .env("AS_PROGRAM", "1")
         .output();
     let printed = String::from_utf8(output.unwrap().stderr).unwrap();
