@@ -76,8 +76,8 @@ pub use problem::{Problem, Warning};
 pub use run::{AnswerPiece, AnswerStream, Input, Run, RunStream, Runner};
 pub use session::{
     ApprovalAnswer, ApprovalRequest, Branch, CallUsage, Checkpoint, CheckpointKind, Follower,
-    Question, Remember, Reservation, RunResult, Session, Sessions, Stage, StageEdge, StageStatus,
-    StopReason, ToolFailure, Update,
+    Question, Remember, Reservation, RunResult, Session, SessionUpdate, Sessions, Stage, StageEdge,
+    StageStatus, StopReason, ToolFailure,
 };
 pub use spec::ToolSpec;
 pub use termination::{

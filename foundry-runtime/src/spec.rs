@@ -131,7 +131,7 @@ impl ToolSpec {
     }
 
     /// Whether it has [`approval_if_untrusted`](Self::approval_if_untrusted).
-    pub fn asks_if_untrusted(&self) -> bool {
+    pub fn requires_approval_if_untrusted(&self) -> bool {
         self.harm == Harm::NeedsApproval
     }
 }

@@ -79,7 +79,7 @@ async fn obey(command: &[&str]) -> Result<(), Box<dyn Error>> {
             answer(ApprovalAnswer::approve_with(*id, arguments)).await?;
         }
         ["deny", id, reason @ ..] => answer(ApprovalAnswer::deny(*id, reason.join(" "))).await?,
-        ["answer", id, value] => answer(ApprovalAnswer::reply(*id, value)).await?,
+        ["answer", id, value] => answer(ApprovalAnswer::answer_with(*id, value)).await?,
         // For a run whose process was killed.
         ["resume"] => drive(clerk.resume(&session)).await?,
         ["log"] => {

@@ -72,7 +72,7 @@ fn code_called_by<'a>(kernel: &'a Kernel, function: &'a Function) -> Vec<&'a Too
 /// Labels a prompt function as harmful as the worst function that its template calls, because
 /// rendering cannot pause for each. Calls by its model are gated in that model's own run.
 fn with_harm(spec: ToolSpec, called: &[&ToolSpec]) -> ToolSpec {
-    if called.iter().any(|it| it.asks_if_untrusted()) {
+    if called.iter().any(|it| it.requires_approval_if_untrusted()) {
         spec.approval_if_untrusted()
     } else if called.iter().all(|it| it.is_harmless()) {
         spec.harmless()

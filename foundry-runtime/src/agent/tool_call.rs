@@ -62,7 +62,7 @@ pub(super) async fn run(
     };
     let is_approved = matches!(
         decision,
-        Decision::Approved | Decision::ApprovedThoughExposed
+        Decision::Approved | Decision::ApprovedEvenIfExposed
     );
     let approval = approval.filter(Approval::is_approved);
     let outermost = turn.outermost_session().filter(|_| is_approved);

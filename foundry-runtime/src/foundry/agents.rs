@@ -85,7 +85,7 @@ impl Bindings {
         let own = own.flat_map(|registry| &registry.functions);
         let specs = tools.iter().map(|tool| tool.spec());
         let guarded: Vec<_> = specs
-            .filter(|spec| spec.requires_approval || spec.asks_if_untrusted())
+            .filter(|spec| spec.requires_approval || spec.requires_approval_if_untrusted())
             .map(|spec| spec.name.as_str())
             .filter(|name| own.clone().all(|function| function.name != *name))
             .collect();

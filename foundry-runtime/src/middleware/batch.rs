@@ -87,5 +87,5 @@ pub enum Decision {
     /// It does not run, and the model is told this reason.
     Denied(String),
     /// It runs even if an outsider may have picked its arguments.
-    ApprovedThoughExposed,
+    ApprovedEvenIfExposed,
 }

@@ -79,7 +79,7 @@ fn waiting(task: &TaskState, now: SystemTime) -> (bool, Option<Duration>) {
                 .unwrap_or_default(),
         ),
         // Another task's worker may have recorded the expiry, and no signal announces that.
-        Some(answer) => answer.is_expiry().then_some(Duration::ZERO),
+        Some(answer) => answer.is_expired().then_some(Duration::ZERO),
     });
     (is_unanswered, time_left.min())
 }

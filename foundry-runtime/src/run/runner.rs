@@ -69,7 +69,7 @@ impl Runner {
     }
 
     /// The id and the name of each type that a run must be [given](Run::value) a value of.
-    pub fn needs(&self) -> impl Iterator<Item = (TypeId, &'static str)> {
+    pub fn needed_values(&self) -> impl Iterator<Item = (TypeId, &'static str)> {
         self.0.needs().into_iter().map(|key| (key.id, key.name))
     }
 }

@@ -72,7 +72,7 @@ impl ApprovalAnswer {
     }
 
     /// Answers the question with this [id](super::Question::id).
-    pub fn reply(id: impl Into<String>, value: impl Serialize) -> Self {
+    pub fn answer_with(id: impl Into<String>, value: impl Serialize) -> Self {
         Self::giving(id, Given::Value, value)
     }
 
@@ -138,7 +138,7 @@ impl ApprovalAnswer {
     }
 
     /// Whether it is the denial that was recorded because the request expired.
-    pub fn is_expiry(&self) -> bool {
+    pub fn is_expired(&self) -> bool {
         self.expired
     }
 

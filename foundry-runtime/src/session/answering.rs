@@ -107,6 +107,20 @@ fn check_names(corrected: &Value, original: &Value, schema: Option<&Value>) -> R
 }
 
 impl Session {
+    /// Checks `answers` against the requests as this handle last read them, and records nothing.
+    /// While the session is [reserved](Self::reserve), a resume takes those that pass, unless they
+    /// expire first.
+    ///
+    /// # Errors
+    /// Those of [`answer`](Self::answer).
+    pub fn validate_answers(&self, answers: &[ApprovalAnswer]) -> Result<(), Error> {
+        let (_, mut unbound) = bind(&self.known(), answers)?;
+        match unbound.pop() {
+            Some(id) => Err(ErrorKind::UnknownApproval { id }.into()),
+            None => Ok(()),
+        }
+    }
+
     /// The tool calls that wait for approval.
     ///
     /// # Errors

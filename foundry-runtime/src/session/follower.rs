@@ -19,7 +19,7 @@ pub struct Follower {
 /// A session at one moment, without the messages that its [`Follower`] has already given.
 #[derive(Debug)]
 #[non_exhaustive]
-pub struct Update {
+pub struct SessionUpdate {
     /// How many messages of the history that the last read gave still stand. They hold no tool call
     /// without its result. It is 0 once another handle has pruned or deleted the session.
     pub kept: usize,
@@ -64,14 +64,14 @@ impl Follower {
     ///
     /// # Errors
     /// If the session cannot be read.
-    pub async fn read(&mut self) -> Result<Update, Error> {
+    pub async fn read(&mut self) -> Result<SessionUpdate, Error> {
         let session = &self.session;
         session.journal().refresh().await?;
         let (epoch, log_bytes, state) = session.journal().state_with_place();
         let kept = if epoch == self.epoch { self.settled } else { 0 };
         let run = state.run.as_ref();
         (self.epoch, self.settled) = (epoch, run.map_or(0, |run| run.input.start));
-        Ok(Update {
+        Ok(SessionUpdate {
             kept,
             settled: self.settled,
             messages: state.history_from(kept),

@@ -38,7 +38,7 @@ pub use answer::{ApprovalAnswer, Remember};
 pub use call_usage::CallUsage;
 pub(crate) use call_usage::Spent;
 pub use checkpoint::{Checkpoint, CheckpointKind};
-pub use follower::{Follower, Update};
+pub use follower::{Follower, SessionUpdate};
 pub use request::{ApprovalRequest, Question};
 pub use reservation::Reservation;
 pub use result::{RunResult, StopReason};

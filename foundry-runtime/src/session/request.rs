@@ -218,7 +218,7 @@ impl Question {
 
     /// The answer that gives `value`. The session refuses it if that does not fit the schema.
     pub fn answer(&self, value: impl Serialize) -> ApprovalAnswer {
-        ApprovalAnswer::reply(self.id(), value)
+        ApprovalAnswer::answer_with(self.id(), value)
     }
 
     /// The answer that gives no value. The tool gets an error with this reason.

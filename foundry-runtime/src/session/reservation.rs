@@ -3,10 +3,9 @@
 use std::fmt;
 use std::sync::atomic::Ordering;
 
-use super::answering::bind;
+use super::Session;
 use super::lock::SessionLock;
-use super::{ApprovalAnswer, Session};
-use crate::error::{Error, ErrorKind};
+use crate::error::Error;
 
 /// A session's lock, [held](Session::reserve) for one handle until this is released or dropped.
 #[must_use = "the reservation ends when it is dropped"]
@@ -55,19 +54,5 @@ impl Session {
         self.0.is_reserved.store(true, Ordering::SeqCst);
         let flag = Flag(self.clone());
         Ok(Some(Reservation { flag, lock }))
-    }
-
-    /// Checks `answers` against the requests as this handle last read them, and records nothing.
-    /// While the session is [reserved](Self::reserve), a resume takes those that pass, unless they
-    /// expire first.
-    ///
-    /// # Errors
-    /// Those of [`answer`](Self::answer).
-    pub fn check_answers(&self, answers: &[ApprovalAnswer]) -> Result<(), Error> {
-        let (_, mut unbound) = bind(&self.known(), answers)?;
-        match unbound.pop() {
-            Some(id) => Err(ErrorKind::UnknownApproval { id }.into()),
-            None => Ok(()),
-        }
     }
 }

@@ -74,7 +74,7 @@ fn is_new_approval(
 }
 
 fn is_new_answer(answer: &ApprovalAnswer) -> bool {
-    answer.given.is_some() || answer.is_expiry()
+    answer.given.is_some() || answer.is_expired()
 }
 
 fn is_new_state(state: &State) -> bool {

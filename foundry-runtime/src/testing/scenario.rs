@@ -117,7 +117,7 @@ impl Scenario {
     ///
     /// # Panics
     /// If none is pending.
-    pub async fn reply(&self, value: impl Serialize) -> Exchange {
+    pub async fn answer_with(&self, value: impl Serialize) -> Exchange {
         self.answer_questions(|question| question.answer(&value))
             .await
     }

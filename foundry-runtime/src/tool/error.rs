@@ -84,7 +84,7 @@ impl ToolError {
     pub(super) fn unanswered(answer: &ApprovalAnswer) -> Self {
         let reason = answer.reason().unwrap_or_default();
         let message = format!("The question was not answered. {reason}");
-        let has_expired = answer.is_expiry();
+        let has_expired = answer.is_expired();
         Self::with_origin(
             message.trim_end().to_owned(),
             Origin::Unanswered { has_expired },

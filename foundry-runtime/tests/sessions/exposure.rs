@@ -180,7 +180,7 @@ async fn middleware_opens_the_gate_only_by_saying_so() {
     for (decision, source) in [
         (Decision::NotNeeded, by("input")),
         (Decision::Approved, by("input")),
-        (Decision::ApprovedThoughExposed, None),
+        (Decision::ApprovedEvenIfExposed, None),
     ] {
         let world = World::new();
         let agent = sender(&world).with_middleware(Lenient(decision));

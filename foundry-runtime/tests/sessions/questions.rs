@@ -68,9 +68,9 @@ async fn a_tool_asks_several_times_and_gets_each_answer() {
     let again = scenario.resume().await;
     assert_eq!(again.result().pending_questions()[0], *question);
 
-    scenario.reply(2).await.assert_asks("Name?");
-    scenario.reply("Ada").await.assert_asks("Name?");
-    scenario.reply("Bo").await.assert_text("2: Ada, Bo");
+    scenario.answer_with(2).await.assert_asks("Name?");
+    scenario.answer_with("Ada").await.assert_asks("Name?");
+    scenario.answer_with("Bo").await.assert_text("2: Ada, Bo");
     assert_eq!(world.client.requests().len(), 2);
     assert!(world.log().await[2].starts_with(r#"{"version":2"#));
 }
@@ -138,8 +138,11 @@ async fn an_answer_of_another_type_is_refused_and_the_question_stays_open() {
 async fn an_answer_that_only_its_type_can_refuse_is_asked_for_again() {
     let scenario = Scenario::new(asking::<Ipv4Addr>());
     scenario.say("go").await.assert_asks("Which?");
-    scenario.reply("nowhere").await.assert_asks("Which?");
-    scenario.reply("127.0.0.1").await.assert_text("127.0.0.1");
+    scenario.answer_with("nowhere").await.assert_asks("Which?");
+    scenario
+        .answer_with("127.0.0.1")
+        .await
+        .assert_text("127.0.0.1");
 }
 
 #[tokio::test]
@@ -236,10 +239,10 @@ async fn a_model_asks_its_own_question_with_or_without_choices() {
     let scenario = Scenario::new(clerk);
     scenario.say("go").await.assert_asks("Size?");
     scenario
-        .reply("XL")
+        .answer_with("XL")
         .await
         .assert_failed(r#"must be one of ["S","M"]"#);
-    scenario.reply("M").await.assert_asks("Why?");
+    scenario.answer_with("M").await.assert_asks("Why?");
     let declined = scenario.answer_questions(|question| question.decline("Private."));
     declined
         .await

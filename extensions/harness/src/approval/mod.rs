@@ -116,12 +116,12 @@ impl Automatic {
                     .iter()
                     .any(|rule| rule.allows(&guarded, is_gated))
             };
-            let covers = |rule: &ApprovalRule| rule.allow && (rule.covers_exposed || !is_gated);
+            let covers = |rule: &ApprovalRule| rule.allow && (rule.even_if_exposed || !is_gated);
             if rules.iter().any(|rule| covers(rule) && rule.matches(call))
                 || call.arguments().is_some_and(by_predicate)
             {
                 call.decision = match is_gated {
-                    true => Decision::ApprovedThoughExposed,
+                    true => Decision::ApprovedEvenIfExposed,
                     false => Decision::Approved,
                 };
                 approved_any = true;

@@ -27,7 +27,7 @@ pub struct GuardedCall<'a> {
 #[derive(Clone, Debug)]
 pub struct AutoApprove {
     predicate: Callback<dyn Fn(&GuardedCall<'_>) -> bool + Send + Sync>,
-    covers_exposed: bool,
+    even_if_exposed: bool,
 }
 
 impl AutoApprove {
@@ -35,7 +35,7 @@ impl AutoApprove {
     pub fn when(predicate: impl Fn(&GuardedCall<'_>) -> bool + Send + Sync + 'static) -> Self {
         Self {
             predicate: Callback(Arc::new(predicate)),
-            covers_exposed: false,
+            even_if_exposed: false,
         }
     }
 
@@ -44,7 +44,7 @@ impl AutoApprove {
     /// about every call that is not harmless.
     #[must_use]
     pub fn even_if_exposed(mut self) -> Self {
-        self.covers_exposed = true;
+        self.even_if_exposed = true;
         self
     }
 
@@ -79,6 +79,6 @@ impl AutoApprove {
     }
 
     pub(super) fn allows(&self, call: &GuardedCall<'_>, is_gated: bool) -> bool {
-        (self.covers_exposed || !is_gated) && (self.predicate)(call)
+        (self.even_if_exposed || !is_gated) && (self.predicate)(call)
     }
 }

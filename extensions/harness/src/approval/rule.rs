@@ -21,7 +21,7 @@ pub struct ApprovalRule {
     pub reason: Option<String>,
     /// It allows calls by an agent that has read untrusted text too, since it was made for one.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub covers_exposed: bool,
+    pub even_if_exposed: bool,
 }
 
 impl ApprovalRule {
@@ -36,7 +36,7 @@ impl ApprovalRule {
             },
             allow: answer.is_approved(),
             reason: answer.reason().map(str::to_owned),
-            covers_exposed: answer.is_approved() && call.exposed_by().is_some(),
+            even_if_exposed: answer.is_approved() && call.exposed_by().is_some(),
         })
     }
 

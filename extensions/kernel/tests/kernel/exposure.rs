@@ -65,7 +65,7 @@ async fn a_prompt_function_exposes_its_own_model_and_its_caller() {
     }
     let tools = kernel(&ScriptedClient::new()).tools();
     let mut specs = tools.iter().map(|tool| tool.spec());
-    assert!(specs.any(|spec| spec.name == "mail-relay" && spec.asks_if_untrusted()));
+    assert!(specs.any(|spec| spec.name == "mail-relay" && spec.requires_approval_if_untrusted()));
 }
 
 #[tokio::test]

@@ -129,7 +129,7 @@ impl ServerHandler for Handler {
 
 /// A server cannot know what its caller has read, so any call may be an exposed one.
 pub(super) fn is_guarded(spec: &ToolSpec) -> bool {
-    spec.requires_approval || spec.asks_if_untrusted()
+    spec.requires_approval || spec.requires_approval_if_untrusted()
 }
 
 fn describe(tool: &Arc<dyn Tool>) -> model::Tool {

@@ -69,7 +69,7 @@ pub(super) fn new_answers(
         let answer = answer(entry, open)?;
         let checked = thread
             .session()
-            .check_answers(std::slice::from_ref(&answer));
+            .validate_answers(std::slice::from_ref(&answer));
         checked.map_err(|error| match error.kind() {
             ErrorKind::InvalidAnswer { cause, .. } => unfit(open, cause),
             _ => Refusal::about(id, UNKNOWN),

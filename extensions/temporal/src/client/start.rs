@@ -173,7 +173,7 @@ impl RemoteRun {
     /// Only workers know which type a value's name stands for, and they check again. So a value of
     /// another type, such as plain JSON, gets the benefit of the doubt here.
     fn check_needs(&self) -> Result<(), ErrorKind> {
-        let mut lacking: Vec<_> = self.runner.needs().map(|(_, name)| name).collect();
+        let mut lacking: Vec<_> = self.runner.needed_values().map(|(_, name)| name).collect();
         let needed = lacking.len();
         lacking.retain(|name| !self.value_types.values().any(|given| given == name));
         match lacking.first() {

@@ -98,7 +98,10 @@ pub(super) fn tool_labels(spec: &ToolSpec) -> BTreeSet<String> {
     let labels = [
         (spec.is_untrusted(), "untrusted"),
         (spec.is_harmless(), "harmless"),
-        (spec.asks_if_untrusted(), "requires_approval = if_untrusted"),
+        (
+            spec.requires_approval_if_untrusted(),
+            "requires_approval = if_untrusted",
+        ),
     ];
     let labels = labels.into_iter().filter(|(is_set, _)| *is_set);
     let editable = spec.editable_parameters().iter();

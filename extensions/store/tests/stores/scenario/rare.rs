@@ -25,7 +25,7 @@ impl Middleware for ApproveAll {
         batch: &'a mut ToolBatch,
     ) -> BoxFuture<'a, Result<(), Error>> {
         for call in batch.calls() {
-            call.decision = Decision::ApprovedThoughExposed;
+            call.decision = Decision::ApprovedEvenIfExposed;
         }
         Box::pin(async { Ok(()) })
     }
