@@ -1,4 +1,4 @@
-.PHONY: lint lint-features lint-layers test-install
+.PHONY: lint lint-features lint-layers lint-release test-install
 
 # Each selection is that of a test suite, and `--examples` gives rustdoc the same features, so all three share
 # their dependencies.
@@ -11,11 +11,15 @@ lint: lint-layers
 	cargo fmt --all --check
 	$(call lint,$(CRATES))
 	$(call lint,$(TEMPORAL_CRATES))
-	$(MAKE) lint-features
+	$(MAKE) lint-release lint-features
 
 # `cargo check` of each published crate with no feature, and with each feature alone.
 lint-features:
 	scripts/check-features
+
+# cargo-semver-checks against the release, and that the release's consumer is unedited.
+lint-release:
+	scripts/check-release
 
 lint-layers:
 	scripts/check-layers
