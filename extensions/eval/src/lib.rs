@@ -30,7 +30,7 @@ pub use baseline::{Changed, Comparison};
 pub use case::Case;
 pub use check::{Check, Order};
 pub use cost::{Cost, Price, Prices};
-pub use coverage::{Coverage, Part, PartKind};
+pub use coverage::{Coverage, CoveragePart, PartKind};
 pub use error::EvalError;
 pub use evaluation::Evaluation;
 pub use gate::Gate;

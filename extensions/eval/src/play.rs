@@ -20,7 +20,7 @@ use crate::check::{Check, Finding, Kind, ask_judge};
 use crate::cost::Prices;
 use crate::coverage::Topology;
 use crate::observed::{Observed, Played, result_of, runs_of};
-use crate::transcript::{Line, add_answer};
+use crate::transcript::{Line, add_answer, add_events};
 
 pub(crate) type EachRun = Arc<dyn Fn(&Case, Run) -> Run + Send + Sync>;
 
@@ -184,7 +184,7 @@ async fn converse(
     let mut exchange = scenario.say(&turn.input).await;
     let mut replies = turn.replies.iter();
     loop {
-        transcript.extend(exchange.events().iter().filter_map(Line::of_event));
+        add_events(transcript, exchange.events());
         let paused = paused_result(&exchange);
         exchanges.push(exchange);
         let Some(paused) = paused? else {

@@ -1,5 +1,6 @@
 //! What was said and done in an attempt, for people to read.
 
+use std::collections::HashMap;
 use std::fmt;
 
 use foundry_runtime::{Event, EventKind, StageStatus};
@@ -46,7 +47,7 @@ impl Line {
         Self::new(LineKind::User, "user", does, text)
     }
 
-    pub(crate) fn of_event(event: &Event) -> Option<Self> {
+    fn of_event(event: &Event) -> Option<Self> {
         use LineKind::{Action, Failure, Reply};
         use StageStatus::{Completed, Failed};
         let (kind, does, text) = match &event.kind {
@@ -102,6 +103,29 @@ impl Line {
             depth: event.path.len(),
             ..Self::new(kind, &event.source, does, text)
         })
+    }
+}
+
+/// Adds what happened, with any words that a model wrote beside its tool calls.
+pub(crate) fn add_events(lines: &mut Vec<Line>, events: &[Event]) {
+    let mut writing = HashMap::<_, String>::new();
+    for event in events {
+        let item = event.graph.as_ref().and_then(|position| position.item);
+        let writer = (event.path.last().map(|run| &run.id), &event.source, item);
+        match &event.kind {
+            EventKind::TextDelta { text, .. } => writing.entry(writer).or_default().push_str(text),
+            EventKind::ModelCallStarted { .. } | EventKind::AgentFinished { .. } => {
+                drop(writing.remove(&writer))
+            }
+            EventKind::ToolCallStarted { .. } | EventKind::ApprovalRequested { .. } => {
+                lines.extend(writing.remove(&writer).map(|text| Line {
+                    depth: event.path.len(),
+                    ..Line::new(LineKind::Reply, &event.source, "says", text)
+                }));
+            }
+            _ => {}
+        }
+        lines.extend(Line::of_event(event));
     }
 }
 

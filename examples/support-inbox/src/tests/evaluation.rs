@@ -14,6 +14,7 @@ use foundry_runtime::{ChatClient, File, Foundry, Run, Usage};
 
 use crate::desk::{Desk, Email};
 use crate::generated::{self, Workflows as _};
+use crate::inbox::{Classifier, Topic};
 use crate::script;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
@@ -68,6 +69,22 @@ async fn the_inbox_does_as_well_as_its_baseline() -> Result {
         .collect();
     assert_eq!(unreached, ["tool forward of drafter"]);
     Ok(())
+}
+
+#[tokio::test]
+async fn an_evaluation_of_one_agent_leaves_the_declared_workflow_unreached() -> Result {
+    let builder = Foundry::builder(generated::registry()).chat_client(stand_in());
+    let foundry = builder.provide(Desk::default()).build()?;
+    let case = Case::new("refund", "I want a refund.").check(Check::output(Topic::Refund));
+    let report = Evaluation::new(foundry.agent::<Classifier>(), [case])
+        .covering(&foundry)
+        .run()
+        .await?;
+    assert_eq!(
+        report.coverage().to_string(),
+        "1/6 agents, 0/2 steps, 0/3 tools, 0/8 edges"
+    );
+    Ok(report.gate(Gate::pass_rate(1.0))?)
 }
 
 fn folder() -> Result<PathBuf> {

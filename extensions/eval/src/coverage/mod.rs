@@ -19,13 +19,13 @@ pub(crate) use self::topology::{Diagram, Topology};
 pub struct Coverage {
     pub(crate) diagrams: Vec<Diagram>,
     reached: HashSet<usize>,
-    parts: Vec<Part>,
+    parts: Vec<CoveragePart>,
 }
 
 /// One thing that a case can reach.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
-pub struct Part {
+pub struct CoveragePart {
     /// What it is.
     pub kind: PartKind,
     /// The workflow or lone agent that it is in.
@@ -40,7 +40,7 @@ pub struct Part {
     pub is_reached: bool,
 }
 
-/// The kinds of [`Part`].
+/// The kinds of [`CoveragePart`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -83,7 +83,7 @@ impl Coverage {
         for diagram in diagrams {
             for member in &diagram.members {
                 let mut add = |id: usize, kind, target: Option<&String>, label: Option<&String>| {
-                    parts.extend(listed.insert(id).then(|| Part {
+                    parts.extend(listed.insert(id).then(|| CoveragePart {
                         kind,
                         runner: diagram.name.clone(),
                         member: member.name.clone(),
@@ -124,12 +124,12 @@ impl Coverage {
     }
 
     /// Every part, reached or not.
-    pub fn parts(&self) -> &[Part] {
+    pub fn parts(&self) -> &[CoveragePart] {
         &self.parts
     }
 
     /// The parts that no case reached.
-    pub fn unreached(&self) -> impl Iterator<Item = &Part> {
+    pub fn unreached(&self) -> impl Iterator<Item = &CoveragePart> {
         self.parts.iter().filter(|part| !part.is_reached)
     }
 
@@ -160,7 +160,7 @@ impl fmt::Display for Coverage {
     }
 }
 
-impl fmt::Display for Part {
+impl fmt::Display for CoveragePart {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { runner, member, .. } = self;
         let noun = self.kind.noun();

@@ -96,7 +96,7 @@ impl Report {
             for name in names {
                 writeln!(
                     f,
-                    r#"<li><span class="tag {heading}">{heading}</span> {}</li>"#,
+                    r#"<li><span class="tag {heading}">{heading}</span><span>{}</span></li>"#,
                     Markup(&name)
                 )?;
             }
@@ -118,10 +118,11 @@ impl Report {
         if self.repeats() > 1 {
             write!(f, "{}/{} · ", case.passed(), self.repeats())?;
         }
-        let (tokens, cost) = (
-            counted(case.tokens() as usize, "token"),
-            brief(&case.cost()),
-        );
+        let tokens = counted(case.tokens() as usize, "token");
+        let cost = match case.cost() {
+            cost if cost.dollars().is_some() => cost.to_string(),
+            _ => "cost unknown".to_owned(),
+        };
         write!(
             f,
             "{tokens} · {} · {:.2} s</span>",
@@ -209,7 +210,7 @@ fn write_coverage(f: &mut fmt::Formatter<'_>, coverage: &Coverage) -> fmt::Resul
     match coverage.unreached().next() {
         None => f.write_str("<p>The cases reached every part.</p>\n")?,
         Some(_) => {
-            f.write_str("<p>No case reached what is dashed or crossed in red:</p><ul>\n")?;
+            f.write_str("<p>No case reached these, drawn in red:</p><ul>\n")?;
             coverage
                 .unreached()
                 .try_for_each(|part| writeln!(f, "<li>{}</li>", Markup(&part.to_string())))?;

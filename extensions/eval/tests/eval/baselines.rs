@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs;
+use std::process::Command;
 use std::sync::Mutex;
 
 use foundry_eval::{Case, Evaluation, Gate, Outcome, Report};
@@ -215,4 +216,30 @@ fn a_journal_of_version_1_opens_whole() {
         "2/3 agents, 3/5 tools, 1/2 handoffs"
     );
     assert_says(report.to_html(), &["<b>user</b> approves refund", "$0.0"]);
+}
+
+#[tokio::test]
+#[ignore = "the process that `a_variable_has_the_baseline_written` starts"]
+async fn gated() {
+    if let Some(path) = std::env::var_os("BASELINE") {
+        let report = flaky(&[1, 0], 1).baseline(path).run().await.unwrap();
+        report.gate(Gate::pass_rate(0.5).no_case_worse()).unwrap();
+    }
+}
+
+#[test]
+fn a_variable_has_the_baseline_written() {
+    let folder = tempfile::tempdir().unwrap();
+    let passes = |update: &str| {
+        let mut test = Command::new(std::env::current_exe().unwrap());
+        test.args(["--ignored", "--exact", "baselines::gated"])
+            .env("BASELINE", folder.path().join("baseline.json"));
+        test.env("FOUNDRY_UPDATE_BASELINE", update)
+            .env("RUST_BACKTRACE", "0")
+            .output()
+            .unwrap()
+            .status
+            .success()
+    };
+    assert_eq!(["", "1", ""].map(passes), [false, true, true]);
 }

@@ -131,9 +131,25 @@ async fn json_and_junit_tell_failures_from_errors() {
         json["comparison"]["worse"][0]["name"],
         "declines a late return"
     );
+    let lines = json["cases"][1]["attempts"][0]["transcript"]
+        .as_array()
+        .unwrap();
+    let line = |line: &Value| {
+        ["who", "does", "text"]
+            .map(|key| line[key].as_str().unwrap())
+            .join("|")
+    };
     assert_eq!(
-        json["cases"][1]["attempts"][0]["transcript"][0]["text"],
-        r#"call find {"order": 1002}"#
+        lines[6..].iter().map(line).collect::<Vec<_>>(),
+        [
+            r#"user|says|call refund {"cents": 4990}"#,
+            "clerk|says|One moment.",
+            r#"clerk|asks approval for refund|{"cents":4990}"#,
+            "user|approves refund|",
+            r#"clerk|calls refund|{"cents":4990}"#,
+            r#"clerk|gets from refund|refund {"cents":4990}"#,
+            r#"clerk|says|refund {"cents":4990}"#,
+        ]
     );
     assert_says(
         report.to_junit(),

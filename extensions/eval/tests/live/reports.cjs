@@ -86,7 +86,9 @@ test("the JUnit reports are well-formed XML, and Mermaid draws the diagrams", as
     }, xml);
     assert.deepEqual(counts, [0, cases]);
     await page.evaluate(async (text) => (document.body.innerHTML = (await mermaid.render("drawn", text)).svg), diagram);
-    assert((await page.locator("svg").textContent()).includes(label));
+    // Wrapping a label moves its spaces.
+    const shown = (await page.locator("svg .label").allTextContents()).join("").replace(/\s/g, "");
+    assert(shown.includes(label.replace(/\s/g, "")), shown);
     assert.equal(await page.locator("svg script, svg img").count(), 0);
     assert.equal(await page.locator(".node.unreached").count(), diagram.split(":::unreached").length - 1);
     if (SCREENSHOTS) await page.screenshot({ path: `${SCREENSHOTS}/${name}-mermaid.png`, fullPage: true });
