@@ -3,7 +3,7 @@
 import { announce, button, byId, element, formatJson } from "./dom.js";
 import { answerFields, objectFields } from "./fields.js";
 import * as saved from "./saved.js";
-import { authorOf, nameOf } from "./words.js";
+import { authorOf, nameOf, toolName } from "./words.js";
 
 const INPUTS = "input, select, textarea";
 const section = byId("approvals");
@@ -49,7 +49,7 @@ function approvalParts({ metadata, responseSchema }, finish) {
   fields?.node.addEventListener("input", () => (shown.textContent = formatJson(fields.read())));
   const source =
     exposedBy &&
-    element("p", { class: "warning" }, "It has read untrusted text from ", exposedBy === "input" ? "a message to it" : element("code", {}, nameOf(exposedBy)), ", which may have steered this call.");
+    element("p", { class: "warning" }, "It has read untrusted text from ", exposedBy === "input" ? "a message to it" : toolName(exposedBy), ", which may have steered this call.");
   const reason = element("input", { placeholder: "Reason, if you deny it", "aria-label": `Reason for denying ${tool}` });
   const deny = () => finish("You chose to deny.", resolved({ approved: false, reason: reason.value }));
   onEnter(reason, deny);
@@ -60,7 +60,7 @@ function approvalParts({ metadata, responseSchema }, finish) {
     else finish("You chose to approve, with changes.", resolved({ approved: true, editedArgs }));
   };
   return {
-    heading: [" wants to call ", element("code", {}, tool)],
+    heading: [" wants to call ", toolName(metadata.foundry.tool)],
     // The warning is last, so that it is on a small screen together with Approve.
     body: [shown, fields?.node, source],
     controls: [

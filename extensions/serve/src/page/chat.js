@@ -2,7 +2,7 @@
 
 import { byId, element, formatJson, parseJson } from "./dom.js";
 import { extend, finish, markdown } from "./markdown.js";
-import { REMARKS, authorOf, endingOf, nameOf, outcomeOf } from "./words.js";
+import { REMARKS, authorOf, endingOf, outcomeOf, toolName } from "./words.js";
 
 const INTERRUPTED = "It may or may not have taken effect.";
 
@@ -74,7 +74,7 @@ function addEnding(ending) {
 
 function addCall(id, author, tool, state) {
   if (!calls.has(id)) {
-    const summary = element("summary", {}, element("code", {}, nameOf(tool)), element("span", { class: "state" }), element("span", { class: "why", dir: "auto" }));
+    const summary = element("summary", {}, toolName(tool), element("span", { class: "state" }), element("span", { class: "why", dir: "auto" }));
     calls.set(id, element("details", { class: "call" }, summary, element("pre", { class: "arguments" })));
     itemOf(author).append(calls.get(id));
   }

@@ -2,7 +2,7 @@
 
 import { byId, duration, element } from "./dom.js";
 import * as topology from "./topology.js";
-import { endingOf, label, nameOf, outcomeOf } from "./words.js";
+import { endingOf, label, nameOf, outcomeOf, toolName } from "./words.js";
 
 const STATES = { running: "running…", paused: "waits for an answer", pending: "not finished", blocked: "did not run" };
 
@@ -26,7 +26,7 @@ function describe({ status, durationMs, usage, cutShort }) {
 function callRow({ name, durationMs, ...result }) {
   const state = [result.isError && outcomeOf(result), durationMs !== undefined && !result.denied && duration(durationMs)];
   const said = element("span", { class: "figures" }, state.filter(Boolean).join(" · "));
-  const row = element("p", { class: "row tool" }, element("code", {}, nameOf(name)), said);
+  const row = element("p", { class: "row tool" }, toolName(name), said);
   return [row, result.reason && element("p", { class: "reason", dir: "auto" }, result.reason)];
 }
 

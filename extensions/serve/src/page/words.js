@@ -1,5 +1,7 @@
 // What the page says about names, calls, replies and runs.
 
+import { element } from "./dom.js";
+
 let labels = new Map();
 
 export function setLabels(given) {
@@ -8,6 +10,9 @@ export function setLabels(given) {
 
 /** What a person reads for an agent, a node or a tool. */
 export const nameOf = (name) => labels.get(name) ?? name;
+
+/** A tool's name is set as code, and its label as words. */
+export const toolName = (name) => element("code", labels.has(name) ? { class: "label" } : {}, nameOf(name));
 
 /** Names one of a member's many runs, such as "reader · pass 2 · item 1". */
 export const label = (name, { pass, item } = {}) =>

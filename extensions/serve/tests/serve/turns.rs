@@ -6,6 +6,7 @@ use foundry_runtime::middleware::Fallback;
 use foundry_runtime::testing::{Reply, ScriptedClient};
 use foundry_runtime::{AgentOptions, ChatError, ChatErrorKind, Runner, Sessions, Workflow};
 use foundry_serve::{Server, ToolDetail};
+use foundry_store::SqliteStore;
 use serde_json::{Value, json};
 
 use crate::client::{Client, Events, saying, start};
@@ -299,4 +300,17 @@ async fn a_stored_change_is_read_whole() {
     let client = start(Server::builder(ada).sessions(sessions)).await;
     let turns = json!([{ "at": 0, "entries": entries, "end": end }]);
     assert_eq!(client.settled("t").await["turns"], turns);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn calls_are_saved_between_the_writes_of_items_that_run_at_once() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = SqliteStore::open(folder.path().join("turns.db")).await;
+    let builder = Server::builder(inbox(&Shop::new()));
+    let client = start(builder.sessions(Sessions::new(store.unwrap()))).await;
+    let events = client.say("t", &["find"; 20].join(",")).await;
+    assert_eq!(events.last()["result"], "This is polisher.");
+    let thread = client.settled("t").await;
+    assert_eq!(calls(&thread["turns"][0]), ["find_order done"; 20]);
+    assert_eq!(thread["run"]["nested"].as_array().unwrap().len(), 40);
 }
