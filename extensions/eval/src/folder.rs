@@ -18,6 +18,8 @@ const JOURNAL: &str = "attempts.jsonl";
 
 /// The reports are written again no sooner than this...
 const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
+/// ...nor than this for each case, since a report's size grows with them...
+const PAUSE_PER_CASE: Duration = Duration::from_millis(1);
 /// ...nor so often that they take more than one part in so many of the time.
 const PAUSE_PER_WRITE: u32 = 20;
 
@@ -92,8 +94,9 @@ impl Folder {
         stored::replace(&self.path.join("junit.xml"), &report.to_junit())?;
         stored::replace(&self.path.join("report.json"), &report.to_json())?;
         stored::replace(&self.path.join("report.html"), &report.to_html())?;
-        self.next_refresh =
-            Instant::now() + SHORTEST_PAUSE.max(started.elapsed() * PAUSE_PER_WRITE);
+        let by_size = PAUSE_PER_CASE.mul_f64(report.cases().len() as f64);
+        let pause = by_size.max(started.elapsed() * PAUSE_PER_WRITE);
+        self.next_refresh = Instant::now() + pause.max(SHORTEST_PAUSE);
         Ok(())
     }
 }

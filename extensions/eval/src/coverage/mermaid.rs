@@ -3,6 +3,7 @@
 use foundry_runtime::topology::NodeKind;
 
 use super::Coverage;
+use crate::text::printable;
 
 const UNREACHED: &str = "stroke:#d1242f,stroke-width:2px,stroke-dasharray:5 4";
 
@@ -59,7 +60,7 @@ impl Coverage {
 /// Writes as an entity whatever Mermaid, its Markdown or its HTML could take for syntax.
 fn label(text: &str) -> String {
     let mut label = String::from('"');
-    for character in text.chars().map(|c| if c.is_control() { ' ' } else { c }) {
+    for character in printable(text).chars() {
         let after_word = label.ends_with(char::is_alphabetic);
         // Mermaid takes any line with `direction TB` in it for a statement.
         let joins = after_word && matches!(character, ' ' | '_') && !label.ends_with("direction");

@@ -87,7 +87,7 @@ test("the JUnit reports are well-formed XML, and Mermaid draws the diagrams", as
     assert.deepEqual(counts, [0, cases]);
     await page.evaluate(async (text) => (document.body.innerHTML = (await mermaid.render("drawn", text)).svg), diagram);
     // Wrapping a label moves its spaces.
-    const shown = (await page.locator("svg .label").allTextContents()).join("").replace(/\s/g, "");
+    const shown = (await page.locator("svg > g").allTextContents()).join("").replace(/\s/g, "");
     assert(shown.includes(label.replace(/\s/g, "")), shown);
     assert.equal(await page.locator("svg script, svg img").count(), 0);
     assert.equal(await page.locator(".node.unreached").count(), diagram.split(":::unreached").length - 1);
