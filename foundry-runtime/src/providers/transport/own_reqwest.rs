@@ -1,6 +1,7 @@
 //! The sender that goes through the application's own reqwest.
 
 use std::fmt;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
@@ -52,6 +53,10 @@ impl Reqwest {
         &self.0
     }
 }
+
+// The builders that hold one were released with both, and a feature must not take them away.
+impl UnwindSafe for Reqwest {}
+impl RefUnwindSafe for Reqwest {}
 
 // reqwest would print its default headers, which may hold a secret.
 impl fmt::Debug for Reqwest {
