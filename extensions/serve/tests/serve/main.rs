@@ -5,6 +5,7 @@ mod approvals;
 mod client;
 mod conversations;
 mod corrections;
+mod declared;
 mod disclosure;
 mod files;
 mod flows;

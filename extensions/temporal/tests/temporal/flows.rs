@@ -98,6 +98,34 @@ async fn loops_lists_and_nested_runs_give_what_the_local_driver_gives() {
 }
 
 #[tokio::test]
+async fn the_declared_forms_outlive_a_worker_that_is_killed_in_each_pass() {
+    let fleet = Fleet::new().await;
+    let digest = fleet.foundry.create_digest_graph_workflow();
+    let run = fleet.temporal.run(&digest, "a bb").value("caller", ann());
+    let run = run.start().await.unwrap();
+    let remote = loop {
+        let worker = fleet.worker(8);
+        let result = patiently(run.result()).await.unwrap();
+        drop(worker);
+        match result.pending_approvals().first() {
+            Some(request) => run.answer(request.approve()).await.unwrap(),
+            None => break result,
+        }
+    };
+    assert_eq!(remote.text(), "ann read 2 of a+bb");
+    assert_eq!(remote.loops()[0].passes, 2);
+    assert_eq!(fleet.probe.calls("refund").len(), 2);
+    assert_eq!(fleet.probe.calls("Writer").len(), 2);
+
+    let mut local = digest.run("a bb").value(ann()).await.unwrap();
+    while let [request] = local.pending_approvals() {
+        let resumed = digest.resume(local.session()).value(ann());
+        local = resumed.answers([request.approve()]).await.unwrap();
+    }
+    assert_eq!(outline(&remote, false), outline(&local, false));
+}
+
+#[tokio::test]
 async fn nested_events_are_those_of_a_local_stream() {
     let fleet = Fleet::new().await;
     let _worker = fleet.worker(8);

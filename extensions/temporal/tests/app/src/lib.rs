@@ -1,5 +1,6 @@
 //! An ordinary application, with a made-up model, whose calls can be watched from another process.
 
+mod digest;
 mod model;
 mod probe;
 mod tools;

@@ -2,14 +2,16 @@
 
 use foundry_runtime::prelude::*;
 
-#[foundry_agent(instructions = "note handoff_to_Billing")]
+use crate::tools::Tools;
+
+#[foundry_agent(instructions = "note handoff_to_Billing", functions = [Tools::note])]
 #[agent_handoffs_to(Billing, when = "It is about money")]
 pub(crate) struct Triage;
 
-#[foundry_agent(instructions = "note")]
+#[foundry_agent(instructions = "note", functions = [Tools::note])]
 pub(crate) struct Billing;
 
-#[foundry_agent]
+#[foundry_agent(functions = [])]
 #[agent_group_chat_member("review", order = 1)]
 #[agent_sequence_member("pipeline", order = 1)]
 pub(crate) struct Writer;
@@ -25,13 +27,13 @@ impl Shout {
     }
 }
 
-#[foundry_agent]
+#[foundry_agent(functions = [])]
 #[agent_group_chat_member("review", order = 2)]
 #[agent_termination_condition(KeywordTerminationCondition::verdict("APPROVED"))]
 #[agent_sequence_member("pipeline", order = 3)]
 pub(crate) struct Critic;
 
-#[foundry_agent]
+#[foundry_agent(functions = [])]
 #[agent_group_chat_member("rally", order = 1)]
 #[agent_graph_entry("research")]
 #[agent_graph_edge("research", Web)]
@@ -53,22 +55,23 @@ impl Ping {
     }
 }
 
-#[foundry_agent]
+#[foundry_agent(functions = [])]
 #[agent_group_chat_member("rally", order = 2)]
 #[agent_graph_edge("research", Merge)]
 #[agent_graph_node("race", join = wait_any)]
 #[agent_sequence_member("shift", order = 3)]
 pub(crate) struct Pong;
 
-#[foundry_agent(instructions = "note")]
+#[foundry_agent(instructions = "note", functions = [Tools::note])]
 #[agent_graph_edge("research", Merge)]
 pub(crate) struct Web;
 
-#[foundry_agent]
+#[foundry_agent(functions = [])]
 #[agent_graph_edge("research", Merge)]
 pub(crate) struct Broken;
 
-#[foundry_agent(instructions = "refund")]
+/// Pays money back.
+#[foundry_agent(instructions = "refund", functions = [Tools::refund])]
 #[agent_graph_edge("research", Merge)]
 #[agent_graph_edge("race", Pong)]
 pub(crate) struct Cashier;
@@ -83,15 +86,15 @@ impl Merge {
     }
 }
 
-#[foundry_agent(instructions = "note gate")]
+#[foundry_agent(instructions = "note gate", functions = [Tools::note, Tools::gate])]
 #[agent_graph_edge("fan", Merge)]
 #[agent_graph_edge("race", Pong)]
 #[agent_sequence_member("shift", order = 2)]
 pub(crate) struct Left;
 
-#[foundry_agent(instructions = "gate")]
+#[foundry_agent(instructions = "gate", functions = [Tools::gate])]
 #[agent_graph_edge("fan", Merge)]
 pub(crate) struct Right;
 
-#[foundry_agent]
+#[foundry_agent(functions = [])]
 pub(crate) struct Throttled;
