@@ -17,6 +17,7 @@ PROGRAMS = HERE / "target" / "release"
 TOOLS = Path(os.environ.get("TOOLS", Path.home() / ".cache" / "foundry-rs"))
 LANGGRAPH = "1.3.6"
 ROUNDS = 15
+BUILD_ROUNDS = 3
 
 
 def output(*command, cwd=HERE, **variables) -> str:
@@ -86,7 +87,7 @@ def langgraph_python() -> Path:
 
 def least(commands: list[tuple]) -> list[float]:
     # In turns, so that a busy moment on the machine falls on all of them.
-    turns = [[float(output(*command, LANGSMITH_TRACING="false")) for command in commands] for _ in range(3)]
+    turns = [[float(output(*command, LANGSMITH_TRACING="false")) for command in commands] for _ in range(ROUNDS)]
     return [min(figures) for figures in zip(*turns)]
 
 
@@ -158,11 +159,12 @@ def cold_build(package: str, workspace: Path) -> tuple[int, float]:
 
 def build() -> None:
     """Dependencies and cold debug build of the weather example."""
-    crates, seconds = cold_build("weather", ROOT)
-    rig_crates, rig_seconds = cold_build("bench-rig", HERE)
+    rounds = [(*cold_build("weather", ROOT), *cold_build("bench-rig", HERE)) for _ in range(BUILD_ROUNDS)]
+    crates, seconds, rig_crates, rig_seconds = (statistics.median_low(column) for column in zip(*rounds))
     ratio = seconds / rig_seconds
     print(f"  crates: Foundry {crates}, rig {rig_crates}", verdict("under 105", crates < 105))
     print(f"  CPU: Foundry {seconds:.0f} s, rig {rig_seconds:.0f} s: {ratio:.2f} ×", verdict("at most 0.55", ratio <= 0.55))
+    print("    each round:", ", ".join(f"{ours:.0f} and {theirs:.0f} s" for _, ours, _, theirs in rounds))
 
 
 def main() -> None:
