@@ -11,4 +11,4 @@ test-temporal:
 
 bench-temporal:
 	$(TEMPORAL_TESTS) --release --test temporal --no-run
-	$(TEMPORAL_SERVERS) $(TEMPORAL_TESTS) --release --test temporal -- --ignored --nocapture cost::
+	$(TEMPORAL_SERVERS) $(TEMPORAL_TESTS) --release --test temporal -- --ignored --nocapture --test-threads 1 cost::
