@@ -69,6 +69,15 @@ async fn approve_all(run: &RunHandle) -> RunResult {
     }
 }
 
+async fn approve_all_locally(workflow: &Workflow, input: &str) -> RunResult {
+    let mut result = workflow.run(input).value(ann()).await.unwrap();
+    while let [request] = result.pending_approvals() {
+        let resumed = workflow.resume(result.session()).value(ann());
+        result = resumed.answers([request.approve()]).await.unwrap();
+    }
+    result
+}
+
 #[tokio::test]
 async fn loops_lists_and_nested_runs_give_what_the_local_driver_gives() {
     let fleet = Fleet::new().await;
@@ -83,11 +92,7 @@ async fn loops_lists_and_nested_runs_give_what_the_local_driver_gives() {
     assert!(refunds.len() == 2 && refunds[0].key != refunds[1].key);
     assert_eq!(fleet.probe.calls("Writer").len(), 3);
 
-    let mut local = inbox.run(input).value(ann()).await.unwrap();
-    while let [request] = local.pending_approvals() {
-        let resumed = inbox.resume(local.session()).value(ann());
-        local = resumed.answers([request.approve()]).await.unwrap();
-    }
+    let local = approve_all_locally(&inbox, input).await;
     assert_eq!(outline(&remote, false), outline(&local, false));
 
     let events: Vec<_> = patiently(run.events().try_collect()).await.unwrap();
@@ -117,11 +122,7 @@ async fn the_declared_forms_outlive_a_worker_that_is_killed_in_each_pass() {
     assert_eq!(fleet.probe.calls("refund").len(), 2);
     assert_eq!(fleet.probe.calls("Writer").len(), 2);
 
-    let mut local = digest.run("a bb").value(ann()).await.unwrap();
-    while let [request] = local.pending_approvals() {
-        let resumed = digest.resume(local.session()).value(ann());
-        local = resumed.answers([request.approve()]).await.unwrap();
-    }
+    let local = approve_all_locally(&digest, "a bb").await;
     assert_eq!(outline(&remote, false), outline(&local, false));
 }
 
