@@ -70,9 +70,10 @@ async fn main() {
         }
         let ([few, many], [small, large]) = (best, SIZES);
         let ratio = many.div_duration_f64(few);
-        let verdict = if ratio <= MAX_RATIO { "met" } else { "MISSED" };
-        println!(
-            "{name}: {small} calls {few:.1?}, {large} calls {many:.1?}, ratio {ratio:.1} [at most {MAX_RATIO}: {verdict}]"
+        println!("{name}: {small} calls {few:.1?}, {large} calls {many:.1?}, ratio {ratio:.1}");
+        assert!(
+            name != "replay" || ratio <= MAX_RATIO,
+            "replay is over {MAX_RATIO}"
         );
     }
 }
